@@ -1,0 +1,10 @@
+package argus
+
+// The pgx v4 support is derived from lock_pgx.go. These imports keep what it needs in go.mod.
+import (
+	_ "github.com/jackc/pgconn"
+	_ "github.com/jackc/pgx/v4/pgxpool"
+	_ "github.com/lib/pq"
+	_ "github.com/uptrace/bun/dialect/pgdialect"
+	_ "gorm.io/driver/postgres"
+)

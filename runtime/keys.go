@@ -1,0 +1,7 @@
+// The argus lock-key registry, format 1. Rename and comment freely; `argus fix` keeps your edits.
+
+package argus
+
+// pins fixes the value of a key. Changing or dropping a line changes the lock: binaries built
+// before and after no longer exclude each other.
+var pins = []pin{}
