@@ -4,7 +4,4 @@ package argus
 import (
 	_ "github.com/jackc/pgconn"
 	_ "github.com/jackc/pgx/v4/pgxpool"
-	_ "github.com/lib/pq"
-	_ "github.com/uptrace/bun/dialect/pgdialect"
-	_ "gorm.io/driver/postgres"
 )
