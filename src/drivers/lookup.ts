@@ -1,0 +1,64 @@
+import type { Driver, LibraryType, QueryMethod } from './driver.ts';
+import { DRIVERS } from './table.ts';
+
+export interface DriverType extends LibraryType {
+  readonly driver: Driver;
+}
+
+const TYPES = new Map(
+  DRIVERS.flatMap((driver) => Object.entries(driver.types).map(([name, type]) => [name, { ...type, driver }] as const)),
+);
+const CONSTRUCTORS = new Map(DRIVERS.flatMap((driver) => Object.entries(driver.constructors)));
+
+/** Interfaces of the libraries that a pool, a connection and a transaction all satisfy. */
+const HANDLE_INTERFACES = /^(?:github\.com\/uptrace\/bun\.(?:IDB|IConn)|github\.com\/jmoiron\/sqlx\.(?:Ext|Execer|Queryer)(?:Context)?)$/;
+
+function own<T>(record: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
+  return record && Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+export function driverType(name: string): DriverType | undefined {
+  return TYPES.get(name);
+}
+
+export function isHandleInterface(name: string): boolean {
+  return HANDLE_INTERFACES.test(name);
+}
+
+export function constructedType(fn: string): string | undefined {
+  return CONSTRUCTORS.get(fn);
+}
+
+/** The last part of `import/path.Name`. */
+export function bareName(name: string): string {
+  return name.slice(name.lastIndexOf('.') + 1);
+}
+
+/** The type of a field of a library's type, or of the first result of its method. */
+export function memberType(owner: string, member: string): string | undefined {
+  const type = TYPES.get(owner);
+  const direct = own(type?.members, member);
+  if (direct || !type?.embeds) return direct;
+  return bareName(type.embeds) === member ? type.embeds : memberType(type.embeds, member);
+}
+
+export function queryMethod(driver: Driver, name: string): QueryMethod | undefined {
+  return own(driver.queries, name);
+}
+
+export function callbackRole(driver: Driver, name: string): LibraryType['role'] {
+  return own(driver.callbacks, name);
+}
+
+/** Whether the table knows this field or method of a library's type. */
+export function hasMember(owner: string, member: string): boolean {
+  const driver = TYPES.get(owner)?.driver;
+  if (!driver) return false;
+  const known = memberType(owner, member) ?? queryMethod(driver, member) ?? callbackRole(driver, member);
+  return known !== undefined || ['SendBatch', 'SetMaxOpenConns'].includes(member);
+}
+
+/** How any driver's method of this name takes SQL at this position, for a receiver of unknown type. */
+export function likelyQueryMethod(name: string, sqlPosition: number): QueryMethod | undefined {
+  return DRIVERS.map((driver) => queryMethod(driver, name)).find((method) => method?.sql === sqlPosition);
+}

@@ -1,0 +1,63 @@
+import { join, relative, resolve } from 'node:path';
+import { cached } from '../text/collections.ts';
+import { isInside, type Workspace } from './workspace.ts';
+
+export const CONFIG_FILE = '.argus.yaml';
+
+export interface Config {
+  readonly enabled: boolean;
+  /** Absolute paths to scan when the command names none. */
+  readonly scanDirs: readonly string[];
+  /** Where the generated package goes, relative to each module's root. */
+  readonly packageDir: string;
+  /** Functions that take a lock's name, besides the built-in ones. */
+  readonly helpers: readonly string[];
+  excludes(path: string): boolean;
+}
+
+const DEFAULTS: Config = { enabled: true, scanDirs: [], packageDir: 'internal/argus', helpers: [], excludes: () => false };
+
+/** Tests paths under `dir` against patterns in gitignore syntax. */
+export async function pathMatcher(dir: string, patterns: readonly string[]): Promise<(path: string) => boolean> {
+  if (patterns.length === 0) return DEFAULTS.excludes;
+  const { default: ignore } = await import('ignore');
+  const rules = ignore({ ignorecase: false }).add(patterns.map((pattern) => pattern.replace(/^\.\//, '/')));
+  return (path) => path !== dir && isInside(dir, path) && rules.ignores(relative(dir, path));
+}
+
+/** Each folder follows the first `.argus.yaml` found walking up from it. */
+export class Configs {
+  private readonly loaded = new Map<string, Config>();
+  private readonly homes = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly cwd: string,
+  ) {}
+
+  private homeOf(dir: string): string | undefined {
+    return cached(this.homes, dir, () => this.workspace.findUp(dir, CONFIG_FILE));
+  }
+
+  /** Reads the config that governs `dir`, so that `at` can answer for it and the folders below. */
+  async load(dir: string): Promise<Config> {
+    const home = this.homeOf(dir);
+    if (home !== undefined && !this.loaded.has(home)) {
+      const path = join(home, CONFIG_FILE);
+      const { parseConfig } = await import('./config-file.ts');
+      const { rules, options, fix } = parseConfig(this.workspace.read(path), relative(this.cwd, path));
+      this.loaded.set(home, {
+        enabled: rules?.['ARGUS-A09']?.enabled ?? true,
+        scanDirs: (options?.scan_dirs ?? []).map((scanned) => resolve(home, scanned)),
+        packageDir: fix?.package ?? DEFAULTS.packageDir,
+        helpers: fix?.helpers ?? [],
+        excludes: await pathMatcher(home, fix?.exclude ?? []),
+      });
+    }
+    return this.at(dir);
+  }
+
+  at(dir: string): Config {
+    return this.loaded.get(this.homeOf(dir) ?? '') ?? DEFAULTS;
+  }
+}

@@ -1,0 +1,106 @@
+import { realpathSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { cached, isDefined, unique, uniqueBy } from '../text/collections.ts';
+import { UserError } from '../text/errors.ts';
+import { CONFIG_FILE, type Configs } from './config.ts';
+import { type Folder, foldersOf, isGoSource, pathsIn, type Target, walk } from './discover.ts';
+import { ignoredByGit } from './git.ts';
+import { type Module, Modules } from './modules.ts';
+import { Searcher } from './search.ts';
+import { childPath, isInside, type Workspace } from './workspace.ts';
+
+const BUILT_IN_HELPERS = ['WithAdvisoryLock', 'ExecuteLockedTx', 'TryAdvisoryLock'];
+
+/** The functions that take a lock's name, in a folder. */
+export function helperNames(configs: Configs, dir: string): string[] {
+  return [...BUILT_IN_HELPERS, ...configs.at(dir).helpers];
+}
+
+/** The files that are worth parsing. */
+export interface Scan {
+  readonly workspace: Workspace;
+  readonly configs: Configs;
+  readonly modules: Modules;
+  /** The modules that the named paths touch. */
+  readonly scanned: readonly Module[];
+  readonly fileCount: number;
+  /**
+   * Files that speak of a lock. They come from the whole of each module that has one under the
+   * named paths, so that naming fewer paths never changes a verdict.
+   */
+  readonly withLocks: readonly string[];
+  /** Whether a file is one that the user asked about. */
+  isReported(path: string): boolean;
+}
+
+export interface ScanRequest {
+  readonly targets: readonly Target[];
+  excludes(path: string): boolean;
+  onProgress?(done: number, total: number): void;
+}
+
+export async function scan(workspace: Workspace, configs: Configs, request: ScanRequest): Promise<Scan> {
+  const { targets } = request;
+  const modules = new Modules(workspace);
+  const seen = new Set<string>();
+  const searchers = new Map<string, Searcher>();
+
+  const search = async (folders: readonly Folder[], onProgress?: ScanRequest['onProgress']): Promise<string[]> => {
+    const hits: string[] = [];
+    const total = onProgress ? pathsIn(folders, isGoSource).length : 0;
+    for (const { dir, files } of folders) {
+      if (files.includes(CONFIG_FILE)) await configs.load(dir);
+      const needles = ['_advisory_', ...helperNames(configs, dir)];
+      const searcher = cached(searchers, needles.join(), () => new Searcher(needles));
+      for (const name of files) {
+        const path = childPath(dir, name);
+        if (!isGoSource(name) || seen.has(path)) continue;
+        seen.add(path);
+        const bytes = workspace.peek(path);
+        // Go source has no NUL byte. UTF-16 does, and it would hide a lock from the search.
+        if (searcher.search(bytes) !== 0 || bytes[1] === 0 || bytes[2] === 0 || bytes[3] === 0) hits.push(path);
+      }
+      onProgress?.(seen.size, total);
+    }
+    return hits;
+  };
+
+  for (const { path, isFile } of targets) await configs.load(isFile ? dirname(path) : path);
+  const folders = foldersOf(workspace, targets);
+  const named = await search(folders, request.onProgress);
+  const fileCount = seen.size;
+  if (fileCount === 0) throw new UserError(`no Go files in ${targets.map(({ path }) => path).join(', ')}`);
+  const namedFiles = new Set(targets.filter(({ isFile }) => isFile).map(({ path }) => path));
+  const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
+
+  const around: string[] = [];
+  for (const dir of unique(named.map((path) => modules.containing(dirname(path))?.root ?? dirname(path)))) {
+    if (namedDirs.some((target) => isInside(target, dir))) continue;
+    await configs.load(dir);
+    const isModule = workspace.has(dir, 'go.mod');
+    around.push(...(await search(isModule ? walk(workspace, dir, 'module') : [{ dir, ...workspace.list(dir) }])));
+  }
+
+  const hits = [...named, ...around];
+  const ignored = hits.length > 0 ? ignoredByGit([...hits, ...namedDirs]) : new Set();
+  const askedFor = (path: string): boolean =>
+    namedFiles.has(path) || namedDirs.some((dir) => ignored.has(dir) && isInside(dir, path));
+  const isLink = (path: string): boolean => workspace.list(dirname(path)).links.includes(basename(path));
+  const kept = hits.filter((path) => !ignored.has(path) || askedFor(path));
+  const ranked = kept.sort((a, b) => Number(!namedFiles.has(a)) - Number(!namedFiles.has(b)) || Number(isLink(a)) - Number(isLink(b)));
+
+  const moduleDirs = [...namedDirs, ...named.map(dirname), ...folders.filter(({ files }) => files.includes('go.mod')).map(({ dir }) => dir)];
+  return {
+    workspace,
+    configs,
+    modules,
+    scanned: unique(moduleDirs.map((dir) => modules.containing(dir)).filter(isDefined)),
+    fileCount,
+    withLocks: uniqueBy(ranked, (path) => (isLink(path) ? realpathSync(path) : path)).sort(),
+    isReported: (path) => {
+      const config = configs.at(dirname(path));
+      const isNamed = namedFiles.has(path) || namedDirs.some((dir) => isInside(dir, path));
+      return isNamed && config.enabled && !config.excludes(path) && !request.excludes(path);
+    },
+  };
+}

@@ -1,0 +1,74 @@
+/** Needles this long or longer can be found by sampling. */
+const SAMPLED_LENGTH = 10;
+const STRIDE = 8;
+const TABLE_BITS = 16;
+
+/** The first three bytes of a little-endian word, with ASCII letters in lower case. */
+function gramOf(word: number): number {
+  return (word | 0x202020) & 0xffffff;
+}
+
+function bitOf(needle: number): number {
+  return 1 << Math.min(needle, 29);
+}
+
+function slotOf(gram: number): number {
+  return Math.imul(gram, 0x9e3779b1) >>> (32 - TABLE_BITS);
+}
+
+/**
+ * Finds which of several needles a file holds, in one pass and in any ASCII letter case. Every
+ * occurrence of ten bytes or more covers three bytes that start at a multiple of eight, so only
+ * those are read. This is most of the work on a large tree, where `indexOf` takes a pass for each
+ * needle and letter case.
+ */
+export class Searcher {
+  private readonly table = new Uint8Array(1 << TABLE_BITS);
+  private readonly grams = new Map<number, { needle: number; offset: number }[]>();
+  private readonly needles: Buffer[];
+  private readonly short: number[] = [];
+
+  /** Needles under ten bytes match in their own letter case only. */
+  constructor(needles: readonly string[]) {
+    this.needles = needles.map((needle) => Buffer.from(needle));
+    for (const [needle, bytes] of this.needles.entries()) {
+      if (bytes.length < SAMPLED_LENGTH) this.short.push(needle);
+      for (let offset = 0; offset < STRIDE && bytes.length >= SAMPLED_LENGTH; offset++) {
+        const gram = gramOf(bytes.readUIntLE(offset, 3));
+        this.table[slotOf(gram)] = 1;
+        this.grams.set(gram, [...(this.grams.get(gram) ?? []), { needle, offset }]);
+      }
+    }
+  }
+
+  /** A bit for each needle found. Needles after the thirtieth share its bit. */
+  search(bytes: Buffer): number {
+    const { table } = this;
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    const last = bytes.length - 4;
+    let found = 0;
+    let at = 0;
+    for (; at <= last; at += STRIDE) {
+      const gram = gramOf(view.getInt32(at, true));
+      if (table[slotOf(gram)] !== 0) found |= this.confirm(bytes, at, gram);
+    }
+    if (at + 3 === bytes.length) found |= this.confirm(bytes, at, gramOf(bytes.readUIntLE(at, 3)));
+    for (const needle of this.short) if (bytes.includes(this.needles[needle] as Buffer)) found |= bitOf(needle);
+    return found;
+  }
+
+  private confirm(bytes: Buffer, at: number, gram: number): number {
+    const candidates = this.grams.get(gram);
+    let found = 0;
+    for (let c = 0; candidates !== undefined && c < candidates.length; c++) {
+      const { needle, offset } = candidates[c] as { needle: number; offset: number };
+      const wanted = this.needles[needle] as Buffer;
+      const start = at - offset;
+      if (start < 0 || start + wanted.length > bytes.length) continue;
+      let i = 0;
+      while (i < wanted.length && (((bytes[start + i] as number) ^ (wanted[i] as number)) & ~0x20) === 0) i++;
+      if (i === wanted.length) found |= bitOf(needle);
+    }
+    return found;
+  }
+}

@@ -1,0 +1,81 @@
+import type { GoFile, Import } from '../go/file.ts';
+import type { Node } from '../go/node.ts';
+import { lookupLocal } from '../go/scope.ts';
+import { receiverTypeName } from '../go/syntax.ts';
+import { type Program, remembered } from './program.ts';
+
+/** The files of the package that `file` belongs to. */
+export const packageOf = remembered<readonly GoFile[], GoFile>([], (program, file) =>
+  program.filesIn(file.dir).filter(({ packageName }) => packageName === file.packageName),
+);
+
+/** The files of an imported package; none if its source is not at hand. */
+export const importedPackage = remembered<readonly GoFile[], Import>([], (program, { path, spec }) => {
+  const module = program.moduleOf(spec.file);
+  const dir = module && program.scan.modules.dirOf(path, module);
+  if (dir === undefined) return [];
+  return program.filesIn(dir).filter((file) => file.packageName !== 'main' && file.constraint !== 'ignore');
+});
+
+function conventionalName(path: string): string {
+  const base = path.replace(/[/.]v\d+$/, '').replace(/^.*\//, '');
+  return base.replace(/^go-/, '').replace(/\W.*/, '');
+}
+
+/** The name under which a file sees an import. */
+export function importName(program: Program, imported: Import): string {
+  return imported.alias ?? importedPackage(program, imported)[0]?.packageName ?? conventionalName(imported.path);
+}
+
+export function importNamed(program: Program, file: GoFile, name: string): Import | undefined {
+  const likely = file.imports.find((imported) => (imported.alias ?? conventionalName(imported.path)) === name);
+  if (likely && importName(program, likely) === name) return likely;
+  return file.imports.find((imported) => importName(program, imported) === name);
+}
+
+/** The import that an identifier refers to. */
+export function importOf(program: Program, name: Node): Import | undefined {
+  if (!name.is('identifier', 'package_identifier') || lookupLocal(name.text, name)) return undefined;
+  return importNamed(program, name.file, name.text);
+}
+
+/** `import/path.Name` for `pkg.Name`. */
+export function qualifiedName(program: Program, node: Node): string | undefined {
+  const [qualifier, name] = node.is('selector_expression', 'qualified_type') ? node.children : [];
+  const imported = qualifier && importOf(program, qualifier);
+  return imported && `${imported.path}.${name?.text}`;
+}
+
+function declaredIn(file: GoFile, name: string, receiver: string | undefined): Node[] {
+  return file.declaring(name).flatMap((declaration) => {
+    if (receiver !== undefined && (declaration.keyword !== 'func' || !declaration.text.includes(receiver))) return [];
+    const { root } = declaration;
+    if (!root || receiverTypeName(root) !== receiver || root.is('import_declaration', 'package_clause')) return [];
+    if (declaration.keyword === 'func') return root.all('name');
+    return declaration.identifiers(name).filter((node) => node.field === 'name' && node.parent?.parent === root);
+  });
+}
+
+/**
+ * The identifier that declares a package-level name, or a method of the type `receiver`. Where
+ * files for different builds declare it, only one built together with `from` counts.
+ */
+export function lookupIn(files: readonly GoFile[], name: string, from: GoFile, receiver?: string): Node | undefined {
+  const [own] = files.includes(from) ? declaredIn(from, name, receiver) : [];
+  if (own) return own;
+  const found = files.flatMap((file) => declaredIn(file, name, receiver));
+  const candidates = found.length > 1 ? found.filter(({ file }) => file.constraint === from.constraint) : found;
+  return candidates.length === 1 ? candidates[0] : undefined;
+}
+
+/** The identifier that declares `name` as seen from a node: in its function, package or dot imports. */
+export function lookup(program: Program, name: string, at: Node): Node | undefined {
+  const { file } = at;
+  const dotted = file.imports.filter(({ alias }) => alias === '.');
+  return (
+    lookupLocal(name, at) ??
+    declaredIn(file, name, undefined)[0] ??
+    lookupIn(packageOf(program, file), name, file) ??
+    dotted.map((imported) => lookupIn(importedPackage(program, imported), name, file)).find(Boolean)
+  );
+}

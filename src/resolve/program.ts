@@ -1,0 +1,83 @@
+import { GoFile } from '../go/file.ts';
+import type { Node } from '../go/node.ts';
+import { isGoSource } from '../project/discover.ts';
+import type { Module } from '../project/modules.ts';
+import type { Scan } from '../project/scan.ts';
+import { type Survey, surveyModule } from '../project/survey.ts';
+import { childPath, type Overlay } from '../project/workspace.ts';
+import { cached, unique } from '../text/collections.ts';
+
+/** The Go code around a scan. Files are read and parsed when first asked for. */
+export class Program {
+  private readonly files = new Map<string, GoFile>();
+  private readonly folders = new Map<string, GoFile[]>();
+  private readonly related = new Map<Module, Survey[]>();
+
+  constructor(
+    readonly scan: Scan,
+    private readonly surveys = new Map<Module, Survey>(),
+    private readonly unchanged?: Program,
+  ) {}
+
+  /** The same code with some files rewritten. The others are not parsed again. */
+  with(overlay: Overlay): Program {
+    return new Program({ ...this.scan, workspace: this.scan.workspace.with(overlay) }, this.surveys, this);
+  }
+
+  file(path: string): GoFile {
+    const { workspace } = this.scan;
+    if (this.unchanged && !workspace.overlay.has(path)) return this.unchanged.file(path);
+    return cached(this.files, path, () => new GoFile(path, workspace.read(path)));
+  }
+
+  filesIn(dir: string): readonly GoFile[] {
+    return cached(this.folders, dir, () =>
+      this.scan.workspace
+        .list(dir)
+        .files.filter(isGoSource)
+        .map((name) => this.file(childPath(dir, name))),
+    );
+  }
+
+  moduleOf(file: GoFile): Module | undefined {
+    return this.scan.modules.containing(file.dir);
+  }
+
+  /** Surveys of the file's module and of the modules that build with its source. */
+  surveysAround(file: GoFile): readonly Survey[] {
+    const { modules, scanned, workspace } = this.scan;
+    const home = this.moduleOf(file);
+    if (!home) return [];
+    return cached(this.related, home, () =>
+      unique([...modules.visibleFrom(home), ...scanned])
+        .filter((module) => modules.visibleFrom(module).includes(home))
+        .map((module) => cached(this.surveys, module, () => surveyModule(workspace, modules, module))),
+    );
+  }
+}
+
+/** Questions about one node lead to others; past this many in a row the answer is "unknown". */
+const MAX_CHAIN = 300;
+let chain = 0;
+
+/** Remembers a question's answers for each program. A question that depends on itself gets `fallback`. */
+export function remembered<T, K extends object = Node>(
+  fallback: T,
+  answer: (program: Program, key: K) => T,
+): (program: Program, key: K) => T {
+  const tables = new WeakMap<Program, Map<K, T>>();
+  return (program, key) => {
+    const table = cached(tables, program, () => new Map());
+    if (table.has(key)) return table.get(key) as T;
+    if (chain >= MAX_CHAIN) return fallback;
+    table.set(key, fallback);
+    chain++;
+    try {
+      const value = answer(program, key);
+      table.set(key, value);
+      return value;
+    } finally {
+      chain--;
+    }
+  };
+}

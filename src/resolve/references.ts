@@ -1,0 +1,67 @@
+import type { Declaration, GoFile } from '../go/file.ts';
+import type { Node } from '../go/node.ts';
+import { isLocal } from '../go/scope.ts';
+import { isExported, parametersOf } from '../go/syntax.ts';
+import { cached, groupBy } from '../text/collections.ts';
+import { type Program, remembered } from './program.ts';
+import { declarationOf, memberOf, typeDenoted } from './types.ts';
+
+function isMember(declared: Node): boolean {
+  return declared.is('field_identifier') || (declared.is('type_identifier') && declared.field !== 'name') || declared.parent?.is('qualified_type') === true;
+}
+
+/** The folders whose code can name a declaration. */
+function reachOf(program: Program, declared: Node): Iterable<string> {
+  const dirs = new Set([declared.file.dir]);
+  if (!isExported(declared.text) || (declared.file.packageName === 'main' && !isMember(declared))) return dirs;
+  const surveys = program.surveysAround(declared.file);
+  const neighbours = (side: 'imports' | 'importers', dir: string): string[] =>
+    surveys.flatMap((survey) => [...(survey[side].get(dir) ?? [])]);
+  if (!isMember(declared)) return [...dirs, ...neighbours('importers', declared.file.dir)];
+  // A value travels further than its type's name does, and a method as far as an interface takes it.
+  for (const dir of dirs) for (const importer of neighbours('importers', dir)) dirs.add(importer);
+  const isMethod = declared.parent?.is('method_declaration');
+  return isMethod ? new Set([...dirs].flatMap((dir) => [dir, ...neighbours('imports', dir)])) : dirs;
+}
+
+export function declarationsMentioning(files: readonly GoFile[], name: string): Declaration[] {
+  return files.flatMap((file) => file.mentioning(name));
+}
+
+type Uses = Map<Node | undefined, Node[]>;
+const usesByFolder = remembered<Map<string, Uses>, readonly GoFile[]>(new Map(), () => new Map());
+
+/** Every use of a name in a folder, by what it refers to. */
+function usesIn(program: Program, dir: string, name: string): Uses {
+  const files = program.filesIn(dir);
+  return cached(usesByFolder(program, files), name, () =>
+    groupBy(
+      declarationsMentioning(files, name).flatMap((declaration) => declaration.identifiers(name)),
+      (use) => declarationOf(program, use),
+    ),
+  );
+}
+
+/** Whether a method can be what a call of an interface's method runs. */
+function mayImplement(program: Program, method: Node, element: Node): boolean {
+  if (!element.is('method_elem') || parametersOf(element).length !== parametersOf(method).length) return false;
+  const type = typeDenoted(program, method.get('receiver')?.children[0]?.get('type') as Node);
+  const wanted = (element.parent as Node).children.flatMap((sibling) => sibling.all('name'));
+  return wanted.every(({ text }) => memberOf(program, type, text, method));
+}
+
+/** The identifiers that refer to a declaration, outside test files. A method's include those through interfaces. */
+export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
+  const name = declared.text;
+  if (isLocal(declared)) {
+    return declared.declaration.identifiers(name).filter((use) => use !== declared && declarationOf(program, use) === declared);
+  }
+  const method = declared.parent?.is('method_declaration') ? declared.parent : undefined;
+  return [...new Set(reachOf(program, declared))].flatMap((dir) => {
+    const uses = usesIn(program, dir, name);
+    const direct = (uses.get(declared) ?? []).filter((use) => use !== declared);
+    if (!method) return direct;
+    const dispatched = [...uses].filter(([target]) => target && mayImplement(program, method, target.parent as Node));
+    return [...direct, ...dispatched.flatMap(([target, found]) => found.filter((use) => use !== target))];
+  });
+});
