@@ -230,13 +230,15 @@ func TestUnreachableServer(t *testing.T) {
 	each(t, func(t *testing.T, a adapter) {
 		proxy := newProxy(t)
 		p := a.open(t, proxy.url, 2)
-		proxy.close()
+		proxy.down.Store(true)
 		for range 3 {
 			err := p.with(ctxOf(t), newKey(), nothing)
 			if err == nil || errors.Is(err, context.DeadlineExceeded) {
 				t.Fatalf("got %v, want the driver's error", err)
 			}
 		}
+		proxy.down.Store(false)
+		must(t, p.with(ctxOf(t), newKey(), nothing))
 	})
 }
 

@@ -200,11 +200,13 @@ func newTable(t testing.TB) string {
 	return name
 }
 
-// A proxy stands between a pool and the test server. It counts round trips, and can fall silent.
+// A proxy stands between a pool and the test server. It counts round trips, and can fall silent
+// or hang up on everyone.
 type proxy struct {
 	url    url.URL
 	trips  atomic.Int64
 	silent atomic.Bool
+	down   atomic.Bool
 	close  func()
 }
 
@@ -247,7 +249,8 @@ func (p *proxy) forward(to, from net.Conn, seen func()) {
 		if p.silent.Load() {
 			return
 		}
-		if err != nil {
+		if err != nil || p.down.Load() {
+			from.Close()
 			to.Close()
 			return
 		}
