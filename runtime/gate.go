@@ -8,21 +8,27 @@ import (
 	"sync"
 )
 
+// A gatedPool is a driver's connection pool. Values that stand for the same pool are equal.
+type gatedPool interface {
+	// size is the most connections that the pool will open, or 0 if there is no limit.
+	size() int
+}
+
 // A gate keeps lock transactions from taking the last connection of a pool, which the work
 // under those locks needs. It admits them in order of arrival, and exists only while in use.
 type gate struct {
-	pool    lockPool
+	pool    gatedPool
 	inside  int
 	waiting []chan struct{}
 }
 
 var (
 	gatesMu sync.Mutex
-	gates   = map[lockPool]*gate{}
+	gates   = map[gatedPool]*gate{}
 )
 
 // enterGate waits for one of the pool's lock slots. The caller must leave the gate it returns.
-func enterGate(ctx context.Context, pool lockPool) (*gate, error) {
+func enterGate(ctx context.Context, pool gatedPool) (*gate, error) {
 	turn := make(chan struct{})
 	gatesMu.Lock()
 	g := gates[pool]

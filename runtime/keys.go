@@ -2,6 +2,11 @@
 
 package argus
 
+type pin struct {
+	domain, resource string
+	key              int64
+}
+
 // pins fixes the value of a key. Changing or dropping a line changes the lock: binaries built
 // before and after no longer exclude each other.
 var pins = []pin{}

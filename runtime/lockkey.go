@@ -9,11 +9,6 @@ import (
 	"encoding/binary"
 )
 
-type pin struct {
-	domain, resource string
-	key              int64
-}
-
 // LockKey returns the advisory-lock key of a resource: its pin in keys.go, or else the first
 // 8 bytes, big-endian and signed, of the SHA-256 of "domain:resource". In SQL, that is
 //

@@ -36,10 +36,9 @@ const (
 	holdSQL = "SELECT set_config('lock_timeout', '0', true) WHERE current_setting('lock_timeout') = '%dms'"
 )
 
-// A lockPool is a driver's connection pool. Values that stand for the same pool are equal.
+// A lockPool is a pool that can begin lock transactions.
 type lockPool interface {
-	// size is the most connections that the pool will open, or 0 if there is no limit.
-	size() int
+	gatedPool
 	// begin takes a connection and opens a transaction on it with query.
 	begin(ctx context.Context, query string) (lockConn, error)
 }

@@ -46,6 +46,8 @@ export interface Support {
   /** Its files, besides those that every lock transaction needs. */
   readonly files: readonly string[];
   readonly newLockTx: string;
+  /** The oldest release of the library that those files compile against. */
+  readonly since?: { readonly module: string; readonly version: string };
   /** Gets the pool out of an interface value. */
   readonly asPool?: string;
   /** The method that gives an acquired connection back, and the function that unlocks it first. */
@@ -56,5 +58,7 @@ export interface Support {
     readonly lockPool: string;
     /** Whether `BeginFunc` is a method of the pool rather than a function of that package. */
     readonly isMethod: boolean;
+    /** A module that go.mod must list already. */
+    readonly requires?: string;
   };
 }

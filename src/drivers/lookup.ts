@@ -11,7 +11,8 @@ const TYPES = new Map(
 const CONSTRUCTORS = new Map(DRIVERS.flatMap((driver) => Object.entries(driver.constructors)));
 
 /** Interfaces of the libraries that a pool, a connection and a transaction all satisfy. */
-const HANDLE_INTERFACES = /^(?:github\.com\/uptrace\/bun\.(?:IDB|IConn)|github\.com\/jmoiron\/sqlx\.(?:Ext|Execer|Queryer)(?:Context)?)$/;
+const HANDLE_INTERFACES =
+  /^(?:github\.com\/uptrace\/bun\.(?:IDB|IConn)|github\.com\/jmoiron\/sqlx\.(?:Ext|Execer|Queryer)(?:Context)?)$/;
 
 function own<T>(record: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
   return record && Object.hasOwn(record, key) ? record[key] : undefined;

@@ -62,8 +62,17 @@ function pgx(major: 4 | 5): Driver {
       [`${path}.Batch`]: {},
     },
     constructors: {
-      ...allReturn(`${pool}.Pool`, ...['New', 'NewWithConfig', 'Connect', 'ConnectConfig'].map((name) => `${pool}.${name}`)),
-      ...allReturn(`${path}.Conn`, `${path}.Connect`, `${path}.ConnectConfig`, `${path}.ConnectWithOptions`, `${path}/stdlib.AcquireConn`),
+      ...allReturn(
+        `${pool}.Pool`,
+        ...['New', 'NewWithConfig', 'Connect', 'ConnectConfig'].map((name) => `${pool}.${name}`),
+      ),
+      ...allReturn(
+        `${path}.Conn`,
+        `${path}.Connect`,
+        `${path}.ConnectConfig`,
+        `${path}.ConnectWithOptions`,
+        `${path}/stdlib.AcquireConn`,
+      ),
       [`${pool}.ParseConfig`]: `${pool}.Config`,
     },
     queries: {
@@ -75,11 +84,17 @@ function pgx(major: 4 | 5): Driver {
     },
     placeholder: '$',
     support: {
-      files: major === 4 ? ['lock_pgxv4.go', 'lock_pgxv4_begin.go'] : ['lock_pgx.go'],
+      files: [major === 4 ? 'lock_pgxv4.go' : 'lock_pgx.go'],
       newLockTx: `NewPgx${tag}LockTx`,
+      since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
       asPool: `AsPgx${tag}Pool`,
       release: { method: 'Release', replacement: `ReleasePgx${tag}Conn` },
-      closure: { path, lockPool: `LockPool${tag}`, isMethod: major === 4 },
+      closure: {
+        path,
+        lockPool: `LockPool${tag}`,
+        isMethod: major === 4,
+        requires: major === 4 ? 'github.com/jackc/pgconn' : undefined,
+      },
     },
   };
 }
@@ -116,7 +131,12 @@ const sqlx: Driver = {
     ...withContextTwin('Preparex', { sql: 0, yields: 'other', defers: 'prepare' }),
   },
   placeholder: '$',
-  support: { ...databaseSql.support, files: ['lock_sql.go', 'lock_sqlx.go'], newLockTx: 'NewSqlxLockTx', asPool: 'AsSqlxDB' },
+  support: {
+    ...databaseSql.support,
+    files: ['lock_sql.go', 'lock_sqlx.go'],
+    newLockTx: 'NewSqlxLockTx',
+    asPool: 'AsSqlxDB',
+  },
 };
 
 const GORM = 'gorm.io/gorm';
@@ -124,7 +144,10 @@ const GORM_MODIFIERS = ['WithContext', 'Session', 'Debug', 'Unscoped'];
 const gorm: Driver = {
   name: 'gorm',
   types: {
-    [`${GORM}.DB`]: { role: 'session', members: { DB: `${SQL}.DB`, ...allReturn(`${GORM}.DB`, 'Begin', 'Clauses', 'Model', 'Table', ...GORM_MODIFIERS) } },
+    [`${GORM}.DB`]: {
+      role: 'session',
+      members: { DB: `${SQL}.DB`, ...allReturn(`${GORM}.DB`, 'Begin', 'Clauses', 'Model', 'Table', ...GORM_MODIFIERS) },
+    },
   },
   constructors: { [`${GORM}.Open`]: `${GORM}.DB` },
   queries: {
@@ -148,7 +171,13 @@ const bun: Driver = {
     NewRaw: { sql: 0, yields: 'other', returnsRows: true, onLockTx: true },
   },
   placeholder: '?',
-  support: { ...databaseSql.support, files: ['lock_sql.go', 'lock_bun.go'], newLockTx: 'NewBunLockTx', asPool: 'AsBunDB' },
+  support: {
+    ...databaseSql.support,
+    files: ['lock_sql.go', 'lock_bun.go'],
+    newLockTx: 'NewBunLockTx',
+    asPool: 'AsBunDB',
+    since: { module: BUN, version: 'v1.1.13' },
+  },
 };
 
 export const DRIVERS: readonly Driver[] = [databaseSql, pgx(5), pgx(4), sqlx, gorm, bun];

@@ -33,9 +33,12 @@ export function evaluatedBy(step: Node): readonly Node[] {
 
 export function firstStep(statement: Node): Node {
   if (statement.is('block')) return firstStepIn(statement);
-  if (statement.is('labeled_statement')) return statement.children[1] ? firstStep(statement.children[1]) : after(statement);
+  if (statement.is('labeled_statement'))
+    return statement.children[1] ? firstStep(statement.children[1]) : after(statement);
   const header = statement.is('for_statement') ? statement.children.find((child) => child.is('for_clause')) : statement;
-  return header?.get('initializer') ?? (statement.is('if_statement') ? (statement.get('condition') as Node) : statement);
+  return (
+    header?.get('initializer') ?? (statement.is('if_statement') ? (statement.get('condition') as Node) : statement)
+  );
 }
 
 function firstStepIn(body: Node): Node {
@@ -110,7 +113,11 @@ export function successors(step: Node, judge: Judge): Node[] {
   }
   if (step.field === 'condition' && parent.is('if_statement')) {
     const otherwise = parent.get('alternative');
-    return fork(judge(step), firstStep(parent.get('consequence') as Node), otherwise ? firstStep(otherwise) : after(parent));
+    return fork(
+      judge(step),
+      firstStep(parent.get('consequence') as Node),
+      otherwise ? firstStep(otherwise) : after(parent),
+    );
   }
   const loop = parent.is('for_clause') ? (parent.parent as Node) : parent;
   if (loop.is('for_statement') && loopCondition(loop) === step) {

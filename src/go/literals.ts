@@ -8,7 +8,8 @@ const SIMPLE_ESCAPES: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n:
 function unescaped(sequence: string): string {
   const kind = sequence[1] as string;
   if (sequence.length === 2) return SIMPLE_ESCAPES[kind] ?? kind;
-  if (kind === 'u' || kind === 'U') return String.fromCodePoint(Math.min(Number.parseInt(sequence.slice(2), 16), 0x10ffff));
+  if (kind === 'u' || kind === 'U')
+    return String.fromCodePoint(Math.min(Number.parseInt(sequence.slice(2), 16), 0x10ffff));
   const codes = sequence.split('\\').slice(1);
   return Buffer.from(codes.map((code) => Number(code.startsWith('x') ? `0${code}` : `0o${code}`))).toString();
 }

@@ -44,7 +44,8 @@ export function skipBrackets(text: string, at: number): number {
     const index = MARKS.lastIndex - 1;
     const mark = text[index];
     if (mark === '(' || mark === '{' || mark === '[') depth++;
-    else if (mark !== ')' && mark !== '}' && mark !== ']') MARKS.lastIndex = Math.max(skipQuoted(text, index), index + 1);
+    else if (mark !== ')' && mark !== '}' && mark !== ']')
+      MARKS.lastIndex = Math.max(skipQuoted(text, index), index + 1);
     else if (--depth === 0) return index + 1;
   }
   return text.length;

@@ -98,7 +98,12 @@ function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => nu
   cursor.delete();
   const [root] = file.children;
   if (!complete) return new ParseFailure(file.start, `the code nests deeper than the limit of ${LIMITS.depth} levels`);
-  if (!root || file.children.length > 1 || !/_declaration$|^package_clause$/.test(root.type) || root.is('short_var_declaration')) {
+  if (
+    !root ||
+    file.children.length > 1 ||
+    !/_declaration$|^package_clause$/.test(root.type) ||
+    root.is('short_var_declaration')
+  ) {
     return new ParseFailure((file.children[1] ?? file).start, 'the Go code does not parse');
   }
   return root;

@@ -6,7 +6,10 @@ const texts = (item: v.GenericSchema<string> = v.string('expected text')) => v.a
 
 const FIX_SETTINGS = {
   exclude: v.nullish(
-    v.pipe(texts(), v.description('Paths that are neither reported nor edited, in gitignore syntax, relative to this file.')),
+    v.pipe(
+      texts(),
+      v.description('Paths that are neither reported nor edited, in gitignore syntax, relative to this file.'),
+    ),
   ),
   package: v.nullish(
     v.pipe(
@@ -37,7 +40,9 @@ export const CONFIG_SCHEMA = section({
   options: v.nullish(section({ scan_dirs: v.nullish(texts()) })),
   fix: v.nullish(
     v.strictObject(FIX_SETTINGS, (issue) =>
-      issue.expected === 'never' ? `unknown key; expected ${Object.keys(FIX_SETTINGS).join(', ')}` : 'expected keys and values',
+      issue.expected === 'never'
+        ? `unknown key; expected ${Object.keys(FIX_SETTINGS).join(', ')}`
+        : 'expected keys and values',
     ),
   ),
 });

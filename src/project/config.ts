@@ -15,7 +15,13 @@ export interface Config {
   excludes(path: string): boolean;
 }
 
-const DEFAULTS: Config = { enabled: true, scanDirs: [], packageDir: 'internal/argus', helpers: [], excludes: () => false };
+const DEFAULTS: Config = {
+  enabled: true,
+  scanDirs: [],
+  packageDir: 'internal/argus',
+  helpers: [],
+  excludes: () => false,
+};
 
 /** Tests paths under `dir` against patterns in gitignore syntax. */
 export async function pathMatcher(dir: string, patterns: readonly string[]): Promise<(path: string) => boolean> {

@@ -26,7 +26,7 @@ export function ignoredByGit(paths: readonly string[]): Set<string> {
 }
 
 /** An overlay that turns the working tree's Go files back into those at the merge base with `ref`. */
-export function overlayAt(cwd: string, ref: string): { overlay: Overlay; renamed: Map<string, string> } {
+export function overlayAt(cwd: string, ref: string): Overlay {
   const root = repositoryRoot(cwd);
   if (root === undefined) throw new UserError('--since needs a git repository');
   const ask = (...args: string[]): string => {
@@ -37,19 +37,15 @@ export function overlayAt(cwd: string, ref: string): { overlay: Overlay; renamed
   const base = ask('merge-base', '--end-of-options', ref, 'HEAD').trim();
   const sources = ['--', '*.go', '*go.mod', '*go.work'];
   const overlay = new Map<string, string | null>();
-  const renamed = new Map<string, string>();
-  for (const path of ask('ls-files', '-z', '--others', '--exclude-standard', ...sources).split('\0').filter(Boolean)) {
+  for (const path of ask('ls-files', '-z', '--others', '--exclude-standard', ...sources)
+    .split('\0')
+    .filter(Boolean)) {
     overlay.set(join(root, path), null);
   }
-  const fields = ask('diff', '-z', '--name-status', '--find-renames', '--no-relative', base, ...sources).split('\0');
-  for (let i = 0; i + 1 < fields.length; ) {
-    const status = fields[i++] as string;
-    const before = fields[i++] as string;
-    overlay.set(join(root, before), status === 'A' ? null : ask('cat-file', 'blob', `${base}:${before}`));
-    if (!status.startsWith('R')) continue;
-    const after = join(root, fields[i++] as string);
-    if (!overlay.has(after)) overlay.set(after, null);
-    renamed.set(join(root, before), after);
+  const fields = ask('diff', '-z', '--name-status', '--no-renames', '--no-relative', base, ...sources).split('\0');
+  for (let i = 0; i + 1 < fields.length; i += 2) {
+    const path = fields[i + 1] as string;
+    overlay.set(join(root, path), fields[i] === 'A' ? null : ask('cat-file', 'blob', `${base}:${path}`));
   }
-  return { overlay, renamed };
+  return overlay;
 }

@@ -79,6 +79,14 @@ export class Modules {
   }
 }
 
+/** Whether go.mod asks for a release of a dependency older than `version`. */
+export function requiresOlder(module: Module, dependency: string, version: string): boolean {
+  const numbers = (release: string): number[] => (release.match(/\d+/g) ?? []).slice(0, 3).map(Number);
+  const wanted = numbers(version);
+  const differences = numbers(module.requires.get(dependency) ?? version).map((part, i) => part - (wanted[i] ?? 0));
+  return (differences.find((difference) => difference !== 0) ?? 0) < 0;
+}
+
 export function importPathOf(module: Module, dir: string): string {
   return [module.path, ...relative(module.root, dir).split(sep)].filter(Boolean).join('/');
 }

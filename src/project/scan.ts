@@ -1,13 +1,12 @@
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { cached, isDefined, unique, uniqueBy } from '../text/collections.ts';
-import { UserError } from '../text/errors.ts';
-import { CONFIG_FILE, type Configs } from './config.ts';
+import { CONFIG_FILE, type Config, type Configs } from './config.ts';
 import { type Folder, foldersOf, isGoSource, pathsIn, type Target, walk } from './discover.ts';
 import { ignoredByGit } from './git.ts';
 import { type Module, Modules } from './modules.ts';
 import { Searcher } from './search.ts';
-import { childPath, isInside, type Workspace } from './workspace.ts';
+import { childPath, isInside, type Overlay, type Workspace } from './workspace.ts';
 
 const BUILT_IN_HELPERS = ['WithAdvisoryLock', 'ExecuteLockedTx', 'TryAdvisoryLock'];
 
@@ -23,6 +22,8 @@ export interface Scan {
   readonly modules: Modules;
   /** The modules that the named paths touch. */
   readonly scanned: readonly Module[];
+  /** The folders under the named paths. */
+  readonly folders: readonly Folder[];
   readonly fileCount: number;
   /**
    * Files that speak of a lock. They come from the whole of each module that has one under the
@@ -31,6 +32,8 @@ export interface Scan {
   readonly withLocks: readonly string[];
   /** Whether a file is one that the user asked about. */
   isReported(path: string): boolean;
+  /** The same scan with some files rewritten, added or removed. Only those are searched again. */
+  under(overlay: Overlay): Scan;
 }
 
 export interface ScanRequest {
@@ -43,15 +46,17 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
   const { targets } = request;
   const modules = new Modules(workspace);
   const seen = new Set<string>();
-  const searchers = new Map<string, Searcher>();
+  const searchers = new Map<Config, Searcher>();
+
+  const searcherFor = (dir: string): Searcher =>
+    cached(searchers, configs.at(dir), () => new Searcher(['_advisory_', ...helperNames(configs, dir)]));
 
   const search = async (folders: readonly Folder[], onProgress?: ScanRequest['onProgress']): Promise<string[]> => {
     const hits: string[] = [];
     const total = onProgress ? pathsIn(folders, isGoSource).length : 0;
     for (const { dir, files } of folders) {
       if (files.includes(CONFIG_FILE)) await configs.load(dir);
-      const needles = ['_advisory_', ...helperNames(configs, dir)];
-      const searcher = cached(searchers, needles.join(), () => new Searcher(needles));
+      const searcher = searcherFor(dir);
       for (const name of files) {
         const path = childPath(dir, name);
         if (!isGoSource(name) || seen.has(path)) continue;
@@ -69,7 +74,6 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
   const folders = foldersOf(workspace, targets);
   const named = await search(folders, request.onProgress);
   const fileCount = seen.size;
-  if (fileCount === 0) throw new UserError(`no Go files in ${targets.map(({ path }) => path).join(', ')}`);
   const namedFiles = new Set(targets.filter(({ isFile }) => isFile).map(({ path }) => path));
   const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
 
@@ -87,14 +91,21 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     namedFiles.has(path) || namedDirs.some((dir) => ignored.has(dir) && isInside(dir, path));
   const isLink = (path: string): boolean => workspace.list(dirname(path)).links.includes(basename(path));
   const kept = hits.filter((path) => !ignored.has(path) || askedFor(path));
-  const ranked = kept.sort((a, b) => Number(!namedFiles.has(a)) - Number(!namedFiles.has(b)) || Number(isLink(a)) - Number(isLink(b)));
+  const ranked = kept.sort(
+    (a, b) => Number(!namedFiles.has(a)) - Number(!namedFiles.has(b)) || Number(isLink(a)) - Number(isLink(b)),
+  );
 
-  const moduleDirs = [...namedDirs, ...named.map(dirname), ...folders.filter(({ files }) => files.includes('go.mod')).map(({ dir }) => dir)];
-  return {
+  const moduleDirs = [
+    ...namedDirs,
+    ...named.map(dirname),
+    ...folders.filter(({ files }) => files.includes('go.mod')).map(({ dir }) => dir),
+  ];
+  const result: Scan = {
     workspace,
     configs,
     modules,
     scanned: unique(moduleDirs.map((dir) => modules.containing(dir)).filter(isDefined)),
+    folders,
     fileCount,
     withLocks: uniqueBy(ranked, (path) => (isLink(path) ? realpathSync(path) : path)).sort(),
     isReported: (path) => {
@@ -102,5 +113,15 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
       const isNamed = namedFiles.has(path) || namedDirs.some((dir) => isInside(dir, path));
       return isNamed && config.enabled && !config.excludes(path) && !request.excludes(path);
     },
+    under: (overlay) => {
+      const overlaid = workspace.with(overlay);
+      const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
+      const found = [...overlay.keys()].filter(
+        (path) => isWalked(path) && searcherFor(dirname(path)).search(overlaid.peek(path)) !== 0,
+      );
+      const withLocks = [...result.withLocks.filter((path) => !overlay.has(path)), ...found].sort();
+      return { ...result, workspace: overlaid, withLocks };
+    },
   };
+  return result;
 }

@@ -17,7 +17,9 @@ import { declarationOf, fieldsOf, functionCalled, referentOf, typeOfBraces, unde
 export function readsOf(program: Program, declared: Node): Node[] {
   return referencesTo(program, declared)
     .map(wholeName)
-    .filter((use) => !isWritten(use) && !(use.field === 'key' && use.is(...NAME_TYPES) && declared.is('field_identifier')));
+    .filter(
+      (use) => !isWritten(use) && !(use.field === 'key' && use.is(...NAME_TYPES) && declared.is('field_identifier')),
+    );
 }
 
 /** The field that an element of a struct literal sets. */
@@ -41,7 +43,8 @@ export function parameterReceiving(program: Program, argument: Node): Node | und
 function nextHops(program: Program, node: Node): Node[] | undefined {
   const parent = node.parent as Node;
   const reads = (declared: Node | undefined): Node[] => (declared ? readsOf(program, declared) : []);
-  if (parent.is('parenthesized_expression') || parent.operator === '&' && parent.is('unary_expression')) return [parent];
+  if (parent.is('parenthesized_expression') || (parent.operator === '&' && parent.is('unary_expression')))
+    return [parent];
   if (parent.is('index_expression') && node.field === 'operand' && !invocationOf(parent)) return [parent];
   if (parent.is('composite_literal')) return [parent];
   if (parent.is('range_clause')) return reads(parent.list('left')[1]);
@@ -50,7 +53,8 @@ function nextHops(program: Program, node: Node): Node[] | undefined {
     return field ? reads(field) : [parent.is('keyed_element') ? (parent.parent as Node) : parent];
   }
   const [target] = targetsOf(node);
-  if (target) return reads(referentOf(program, target.is('index_expression') ? (target.get('operand') as Node) : target));
+  if (target)
+    return reads(referentOf(program, target.is('index_expression') ? (target.get('operand') as Node) : target));
   if (!parent.parent?.is('return_statement') || node.index > 0) return undefined;
   return [...callsOf(program, enclosingFunction(node) as Node).direct];
 }
@@ -87,11 +91,15 @@ const NO_CALLS: Calls = { direct: [], handedTo: [], asCallback: [] };
 
 function callsOfValues(program: Program, values: readonly Node[]): Calls {
   const uses = values.flatMap((value) => (invocationOf(value) ? [value] : destinationsOf(program, value)));
-  const inner = uses.flatMap((use) => parameterReceiving(program, use) ?? []).map((name) => callsOfParameter(program, name));
+  const inner = uses
+    .flatMap((use) => parameterReceiving(program, use) ?? [])
+    .map((name) => callsOfParameter(program, name));
   return {
     direct: uses.flatMap((use) => invocationOf(use) ?? []),
     handedTo: uses.flatMap((use) => callTaking(use) ?? []),
-    asCallback: [...new Set(inner.flatMap(({ direct, handedTo, asCallback }) => [...direct, ...handedTo, ...asCallback]))],
+    asCallback: [
+      ...new Set(inner.flatMap(({ direct, handedTo, asCallback }) => [...direct, ...handedTo, ...asCallback])),
+    ],
   };
 }
 
@@ -102,6 +110,7 @@ const callsOfParameter: (program: Program, name: Node) => Calls = remembered(NO_
 /** How a function, method or function literal comes to be run. */
 export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALLS, (program, fn) => {
   const name = fn.get('name');
-  const instantiated = (use: Node): Node => (use.field === 'operand' && use.parent?.is('index_expression') ? use.parent : use);
+  const instantiated = (use: Node): Node =>
+    use.field === 'operand' && use.parent?.is('index_expression') ? use.parent : use;
   return callsOfValues(program, name ? referencesTo(program, name).map(wholeName).map(instantiated) : [fn]);
 });

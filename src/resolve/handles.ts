@@ -1,7 +1,17 @@
 import type { Driver, Role } from '../drivers/driver.ts';
 import { callbackRole, driverType, isHandleInterface, likelyQueryMethod } from '../drivers/lookup.ts';
+import { DRIVERS } from '../drivers/table.ts';
 import type { Node } from '../go/node.ts';
-import { argumentsOf, asParameter, calledName, calleeOf, isExported, parametersOf, receiverOf, unparen } from '../go/syntax.ts';
+import {
+  argumentsOf,
+  asParameter,
+  calledName,
+  calleeOf,
+  isExported,
+  parametersOf,
+  receiverOf,
+  unparen,
+} from '../go/syntax.ts';
 import { isDefined, unique } from '../text/collections.ts';
 import { callsOf, destinationsOf, readsOf } from './forward.ts';
 import { originsOf } from './origins.ts';
@@ -36,7 +46,11 @@ function isInterface(program: Program, type: GoType): boolean {
 export function mergeHandles(root: Node, handles: readonly Handle[], complete: boolean): Handle {
   const roles = unique([...handles.map(({ role }) => role), ...(complete ? [] : (['unknown'] as const))]);
   const [driver, ...otherDrivers] = unique(handles.map((handle) => handle.driver));
-  const merged = { root, driver: otherDrivers.length === 0 ? driver : undefined, assumed: handles.find(({ assumed }) => assumed)?.assumed };
+  const merged = {
+    root,
+    driver: otherDrivers.length === 0 ? driver : undefined,
+    assumed: handles.find(({ assumed }) => assumed)?.assumed,
+  };
   if (roles.length === 1) return { ...merged, role: roles[0] as Handle['role'] };
   if (roles.includes('pool') || roles.includes('mixed')) return { ...merged, role: 'mixed' };
   if (roles.length === 0 || roles.includes('unknown')) return { ...merged, role: 'unknown' };
@@ -75,17 +89,28 @@ function libraryHandle(program: Program, root: Node, owner: ExternalType, via: r
   const { role, driver } = driverType(owner.name) ?? {};
   if (!role || !driver) return unknownHandle(root);
   const path = via.filter((field) => isExported(field.text) || field.file.dir === root.file.dir);
-  const access = { prefix: owner.isPointer ? '' : '&', suffix: path.map(({ text }) => `.${text}`).join(''), viaInterface: false };
-  return role === 'session' ? { ...sessionRole(program, via.at(-1) ?? root, root, driver), access } : { role, driver, root, access };
+  const access = {
+    prefix: owner.isPointer ? '' : '&',
+    suffix: path.map(({ text }) => `.${text}`).join(''),
+    viaInterface: false,
+  };
+  return role === 'session'
+    ? { ...sessionRole(program, via.at(-1) ?? root, root, driver), access }
+    : { role, driver, root, access };
 }
 
 function interfaceHandle(program: Program, root: Node, start: Node, method: string, depth: number): Handle {
   const { sources, unseen } = originsOf(program, start, (node) => {
     const type = typeOf(program, node);
-    return (type && !isInterface(program, type) && !underlying(program, type)?.is('slice_type', 'array_type', 'map_type')) || undefined;
+    return (
+      (type && !isInterface(program, type) && !underlying(program, type)?.is('slice_type', 'array_type', 'map_type')) ||
+      undefined
+    );
   });
   const handles = sources.map((source) =>
-    isInterface(program, typeOf(program, source)) ? unknownHandle(source) : handleOf(program, source, method, depth + 1),
+    isInterface(program, typeOf(program, source))
+      ? unknownHandle(source)
+      : handleOf(program, source, method, depth + 1),
   );
   const merged = mergeHandles(root, handles, unseen.length === 0);
   const isBare = handles.every(({ access }) => access?.prefix === '' && access.suffix === '' && !access.viaInterface);
@@ -97,28 +122,59 @@ function interfaceHandle(program: Program, root: Node, start: Node, method: stri
 export function callsPassedOn(program: Program, parameter: Node): { call: Node; argument: Node }[] {
   return readsOf(program, parameter)
     .flatMap((read) => destinationsOf(program, read, (node) => stringCarrying(program, node)))
-    .flatMap((argument) => (argument.parent?.is('argument_list') ? [{ call: argument.parent.parent as Node, argument }] : []));
+    .flatMap((argument) =>
+      argument.parent?.is('argument_list') ? [{ call: argument.parent.parent as Node, argument }] : [],
+    );
 }
 
 /** A type's own `Exec` is judged by where it sends the SQL. */
 function wrapperHandle(program: Program, root: Node, fn: Node, via: readonly Node[], depth: number): Handle {
-  const texts = parametersOf(fn).flatMap(({ name }) => (name && externalName(typeOfDeclared(program, name)) === 'string' ? [name] : []));
+  const texts = parametersOf(fn).flatMap(({ name }) =>
+    name && externalName(typeOfDeclared(program, name)) === 'string' ? [name] : [],
+  );
   const inner = texts
     .flatMap((name) => callsPassedOn(program, name))
     .filter(({ call, argument }) => receiverOf(call) && likelyQueryMethod(calledName(call), argument.index))
     .map(({ call }) => ({ call, handle: handleOf(program, receiverOf(call) as Node, calledName(call), depth + 1) }));
-  const merged = mergeHandles(root, inner.map(({ handle }) => handle), true);
+  const merged = mergeHandles(
+    root,
+    inner.map(({ handle }) => handle),
+    true,
+  );
 
   // Only a method that does nothing but forward to a field can be bypassed.
   const [{ call, handle } = { call: undefined, handle: undefined }] = inner;
   const [only, ...others] = fn.list('body');
-  const forwards = call && others.length === 0 && only?.is('return_statement') && only.children[0]?.children[0] === call;
+  const forwards =
+    call && others.length === 0 && only?.is('return_statement') && only.children[0]?.children[0] === call;
   if (!forwards || via.length > 0 || !handle.access || calledName(call) !== fn.get('name')?.text) return merged;
   const [self, ...fields] = handle.root.text.split('.');
-  const passesAll = argumentsOf(call).map(({ text }) => text.replace('...', '')).join() === parametersOf(fn).map(({ name }) => name?.text).join();
-  const isVisible = fields.every((field) => /^\w+$/.test(field) && (isExported(field) || fn.file.dir === root.file.dir));
+  const passesAll =
+    argumentsOf(call)
+      .map(({ text }) => text.replace('...', ''))
+      .join() ===
+    parametersOf(fn)
+      .map(({ name }) => name?.text)
+      .join();
+  const isVisible = fields.every(
+    (field) => /^\w+$/.test(field) && (isExported(field) || fn.file.dir === root.file.dir),
+  );
   if (!passesAll || !isVisible || self !== fn.get('receiver')?.children[0]?.get('name')?.text) return merged;
-  return { ...merged, access: { ...handle.access, suffix: fields.map((field) => `.${field}`).join('') + handle.access.suffix } };
+  return {
+    ...merged,
+    access: { ...handle.access, suffix: fields.map((field) => `.${field}`).join('') + handle.access.suffix },
+  };
+}
+
+/** A value of the generated package, whose driver is told by the function that made it. */
+function lockTransaction(program: Program, root: Node): Handle {
+  const madeBy = (node: Node): Driver | undefined =>
+    node.is('call_expression') ? DRIVERS.find(({ support }) => support.newLockTx === calledName(node)) : undefined;
+  const { sources } = originsOf(program, root, (node) => {
+    const receiver = node.is('call_expression') ? receiverOf(node) : undefined;
+    return madeBy(node) ? true : receiver && [receiver];
+  });
+  return { role: 'tx', root, driver: sources.map(madeBy).find(isDefined) };
 }
 
 const MAX_WRAPPERS = 4;
@@ -129,19 +185,24 @@ export function handleOf(program: Program, receiver: Node, method: string, depth
   for (let inner = modified(program, root); inner; inner = modified(program, root)) root = inner;
   if (depth > MAX_WRAPPERS) return unknownHandle(root);
   const type = typeOf(program, root);
+  if (type?.kind === 'named' && type.spec.file.isSupport) return lockTransaction(program, root);
   const member = memberOf(program, type, method, root);
   if (member?.owner) return libraryHandle(program, root, member.owner, member.via);
   const declaration = member?.declared?.parent;
-  if (member && declaration?.is('method_declaration')) return wrapperHandle(program, root, declaration, member.via, depth);
-  if (member && declaration?.is('method_elem')) return interfaceHandle(program, root, member.via.at(-1) ?? root, method, depth);
+  if (member && declaration?.is('method_declaration'))
+    return wrapperHandle(program, root, declaration, member.via, depth);
+  if (member && declaration?.is('method_elem'))
+    return interfaceHandle(program, root, member.via.at(-1) ?? root, method, depth);
   return isInterface(program, type) ? interfaceHandle(program, root, root, method, depth) : unknownHandle(root);
 }
 
 /** The handle of a call that runs SQL some other way: its receiver, or an argument that is one. */
 export function handleNear(program: Program, call: Node): Handle {
   const candidates = argumentsOf(call).filter((argument) => !argument.is('func_literal'));
-  for (let link = receiverOf(call); link; link = link.is('call_expression') ? receiverOf(link) : undefined) candidates.unshift(link);
+  for (let link = receiverOf(call); link; link = link.is('call_expression') ? receiverOf(link) : undefined)
+    candidates.unshift(link);
   const handles = candidates.map((candidate) => handleOf(program, candidate, 'Exec'));
-  const { access: _, ...found } = handles.find(({ role }) => role !== 'unknown') ?? unknownHandle(receiverOf(call) ?? call);
+  const { access: _, ...found } =
+    handles.find(({ role }) => role !== 'unknown') ?? unknownHandle(receiverOf(call) ?? call);
   return found;
 }

@@ -1,13 +1,5 @@
 import type { Node } from '../go/node.ts';
-import {
-  argumentsOf,
-  asParameter,
-  calledName,
-  invocationOf,
-  ownNodes,
-  resultsOf,
-  unparen,
-} from '../go/syntax.ts';
+import { argumentsOf, asParameter, calledName, invocationOf, ownNodes, resultsOf, unparen } from '../go/syntax.ts';
 import { callsOf } from './forward.ts';
 import type { Program } from './program.ts';
 import { functionCalled, referentOf, typeOf, underlying } from './types.ts';
@@ -46,7 +38,8 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
       return;
     }
     const { direct, handedTo, asCallback } = callsOf(program, parameter.fn);
-    const isRun = (call: Node): boolean => !functionCalled(program, call) && typeOf(program, call.get('function') as Node) !== undefined;
+    const isRun = (call: Node): boolean =>
+      !functionCalled(program, call) && typeOf(program, call.get('function') as Node) !== undefined;
     const calls = [...direct, ...asCallback.filter(isRun)];
     const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
     if (calls.length === 0 || leaves) unseen.push(declared);
@@ -72,7 +65,8 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     const guided = result === 0 ? guide(node) : undefined;
     const declared = guided ? undefined : referentOf(program, node);
     const fn = !guided && node.is('call_expression') ? functionCalled(program, node) : undefined;
-    const isCollection = (): boolean => underlying(program, typeOf(program, node))?.is('slice_type', 'array_type', 'map_type') === true;
+    const isCollection = (): boolean =>
+      underlying(program, typeOf(program, node))?.is('slice_type', 'array_type', 'map_type') === true;
 
     if (guided === true) sources.push(node);
     else if (guided) follow(guided);
@@ -80,10 +74,13 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     else if (fn) {
       if (!seen.has(node)) followResult(fn, result);
       seen.add(node);
-    } else if (node.is('index_expression', 'type_assertion_expression', 'unary_expression')) follow(node.all('operand'));
+    } else if (node.is('index_expression', 'type_assertion_expression', 'unary_expression'))
+      follow(node.all('operand'));
     else if (node.is('call_expression') && calledName(node) === 'append') follow(argumentsOf(node));
     else if (node.is('composite_literal') && isCollection()) {
-      follow(node.list('body').map((element) => (element.is('keyed_element') ? (element.children[1] as Node) : element)));
+      follow(
+        node.list('body').map((element) => (element.is('keyed_element') ? (element.children[1] as Node) : element)),
+      );
     } else if (!(node.is('call_expression') && calledName(node) === 'make')) sources.push(node);
   }
   return { sources: [...new Set(sources)], unseen };

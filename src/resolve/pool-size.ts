@@ -23,20 +23,34 @@ function isLibraryValue(program: Program, node: Node): boolean {
 /** The calls that open a pool, followed through the libraries' own wrappers and accessors. */
 function openingsOf(program: Program, pool: Node): Origins {
   return originsOf(program, pool, (node) => {
-    if (node.is('selector_expression') && !referentOf(program, node) && isLibraryValue(program, node)) return node.all('operand');
+    if (node.is('selector_expression') && !referentOf(program, node) && isLibraryValue(program, node))
+      return node.all('operand');
     if (!node.is('call_expression') || functionCalled(program, node)) return undefined;
     const receiver = receiverOf(node);
-    const nested = argumentsOf(node).flatMap((argument) => [argument, ...argument.find('keyed_element').map(({ children }) => children[1] as Node)]);
-    const wrapped = [...(receiver ? [receiver] : []), ...nested].filter((inner) => !addressed(inner) && isLibraryValue(program, inner));
+    const nested = argumentsOf(node).flatMap((argument) => [
+      argument,
+      ...argument.find('keyed_element').map(({ children }) => children[1] as Node),
+    ]);
+    const wrapped = [...(receiver ? [receiver] : []), ...nested].filter(
+      (inner) => !addressed(inner) && isLibraryValue(program, inner),
+    );
     return wrapped.length > 0 ? wrapped : undefined;
   });
 }
 
 /** Whether a call opens a database that has no advisory locks, or runs only where one is chosen. */
 function concernsSqlite(node: Node): boolean {
-  const guards = (ancestor: Node): Node[] => (ancestor.is(...CASE_TYPES) ? ancestor.all('value') : ancestor.field === 'consequence' ? (ancestor.parent?.all('condition') ?? []) : []);
+  const guards = (ancestor: Node): Node[] =>
+    ancestor.is(...CASE_TYPES)
+      ? ancestor.all('value')
+      : ancestor.field === 'consequence'
+        ? (ancestor.parent?.all('condition') ?? [])
+        : [];
   const named = (part: Node): boolean => /sqlite/i.test(part.text) && !part.text.includes('!=');
-  return (node.is('call_expression') && named(node)) || node.closest((ancestor) => guards(ancestor).some(named)) !== undefined;
+  return (
+    (node.is('call_expression') && named(node)) ||
+    node.closest((ancestor) => guards(ancestor).some(named)) !== undefined
+  );
 }
 
 interface Sizing {
@@ -54,7 +68,9 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
         const selector = wholeName(use);
         const pool = selector.get('operand');
         const call = invocationOf(selector);
-        const size = call ? argumentsOf(call)[0] : selector.parent?.parent?.list('right').find((value) => targetsOf(value).includes(selector));
+        const size = call
+          ? argumentsOf(call)[0]
+          : selector.parent?.parent?.list('right').find((value) => targetsOf(value).includes(selector));
         if (!pool || !size) return [];
         const isOurs = isLibraryValue(program, pool) || memberOf(program, typeOf(program, pool), name, use)?.owner;
         return isOurs ? [{ at: call ?? selector, pool, isOne: integerOf(program, size) === 1n }] : [];
@@ -74,7 +90,9 @@ const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], 
         const { sources } = openingsOf(program, pool);
         const openings = sources.filter((source) => !concernsSqlite(source));
         const branch = at.closest((node) => node.is('if_statement', ...CASE_TYPES));
-        const isResized = sizings.some((other) => !other.isOne && other.at.declaration === at.declaration && other.pool.text === pool.text);
+        const isResized = sizings.some(
+          (other) => !other.isOne && other.at.declaration === at.declaration && other.pool.text === pool.text,
+        );
         const certain = !isResized && openings.every((opening) => !branch || opening.within(branch));
         return sources.length > 0 && openings.length === 0 ? [] : [{ at, certain, openings }];
       });
@@ -85,7 +103,9 @@ const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], 
 export function limitOfOne(program: Program, pool: Node): Limit | undefined {
   const surveys = program.surveysAround(pool.file);
   const limits = surveys.flatMap((survey) => limitsIn(program, survey));
-  const inAddress = surveys.some(({ sizingPools }) => sizingPools.some((path) => program.file(path).text.includes('pool_max_conns=1')));
+  const inAddress = surveys.some(({ sizingPools }) =>
+    sizingPools.some((path) => program.file(path).text.includes('pool_max_conns=1')),
+  );
   if (limits.length === 0 && !inAddress) return undefined;
 
   const { sources, unseen } = openingsOf(program, pool);
@@ -93,7 +113,9 @@ export function limitOfOne(program: Program, pool: Node): Limit | undefined {
     .filter((source) => !concernsSqlite(source))
     .map((source): Limit | undefined => {
       const addresses = source.is('call_expression') ? argumentsOf(source) : [];
-      const isSingle = addresses.some((address) => /\bpool_max_conns=1\b/.test(constantString(program, address) ?? address.text));
+      const isSingle = addresses.some((address) =>
+        /\bpool_max_conns=1\b/.test(constantString(program, address) ?? address.text),
+      );
       return isSingle ? { at: source, certain: true } : limits.find(({ openings }) => openings.includes(source));
     });
   const limit = found.find(Boolean);

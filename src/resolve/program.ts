@@ -21,7 +21,7 @@ export class Program {
 
   /** The same code with some files rewritten. The others are not parsed again. */
   with(overlay: Overlay): Program {
-    return new Program({ ...this.scan, workspace: this.scan.workspace.with(overlay) }, this.surveys, this);
+    return new Program(this.scan.under(overlay), this.surveys, this);
   }
 
   file(path: string): GoFile {

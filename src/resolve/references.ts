@@ -7,7 +7,11 @@ import { type Program, remembered } from './program.ts';
 import { declarationOf, memberOf, typeDenoted } from './types.ts';
 
 function isMember(declared: Node): boolean {
-  return declared.is('field_identifier') || (declared.is('type_identifier') && declared.field !== 'name') || declared.parent?.is('qualified_type') === true;
+  return (
+    declared.is('field_identifier') ||
+    (declared.is('type_identifier') && declared.field !== 'name') ||
+    declared.parent?.is('qualified_type') === true
+  );
 }
 
 /** The folders whose code can name a declaration. */
@@ -54,7 +58,9 @@ function mayImplement(program: Program, method: Node, element: Node): boolean {
 export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
   const name = declared.text;
   if (isLocal(declared)) {
-    return declared.declaration.identifiers(name).filter((use) => use !== declared && declarationOf(program, use) === declared);
+    return declared.declaration
+      .identifiers(name)
+      .filter((use) => use !== declared && declarationOf(program, use) === declared);
   }
   const method = declared.parent?.is('method_declaration') ? declared.parent : undefined;
   return [...new Set(reachOf(program, declared))].flatMap((dir) => {

@@ -1,7 +1,16 @@
 import { offsetInString, STRING_TYPES, stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { isLocal } from '../go/scope.ts';
-import { argumentsOf, asParameter, calleeOf, callTaking, enclosingFunction, enclosingStatement, ownNodes, unparen } from '../go/syntax.ts';
+import {
+  argumentsOf,
+  asParameter,
+  calleeOf,
+  callTaking,
+  enclosingFunction,
+  enclosingStatement,
+  ownNodes,
+  unparen,
+} from '../go/syntax.ts';
 import { HOLE } from '../sql/placeholders.ts';
 import type { Range } from '../text/edits.ts';
 import { LIMITS } from '../text/limits.ts';
@@ -45,7 +54,11 @@ export class Text {
     const { piece, within = 0 } = this.pieceAt(start) ?? {};
     if (piece?.skip === undefined || within + end - start > piece.text.length) return undefined;
     const from = piece.skip + within;
-    return { literal: piece.node, start: offsetInString(piece.node, from), end: offsetInString(piece.node, from + end - start) };
+    return {
+      literal: piece.node,
+      start: offsetInString(piece.node, from),
+      end: offsetInString(piece.node, from + end - start),
+    };
   }
 }
 
@@ -94,14 +107,25 @@ export function textsOf(program: Program, expression: Node): Text[] {
     let next = 0;
     for (const piece of format) {
       let done = 0;
-      const upTo = (end: number): Variants => [[{ ...piece, text: piece.text.slice(done, end), skip: piece.skip === undefined ? undefined : piece.skip + done }]];
+      const upTo = (end: number): Variants => [
+        [
+          {
+            ...piece,
+            text: piece.text.slice(done, end),
+            skip: piece.skip === undefined ? undefined : piece.skip + done,
+          },
+        ],
+      ];
       for (const { 0: verb, 1: position, index } of piece.text.matchAll(VERB)) {
         result = join(result, upTo(verb === '%%' ? index + 1 : index));
         done = index + verb.length;
         if (verb === '%%') continue;
         if (position) next = Number(position) - 1;
         const argument = args[next++];
-        result = join(result, !argument ? hole(piece.node) : /^%(?:\[\d+\])?[sv]$/.test(verb) ? fold(argument) : hole(argument));
+        result = join(
+          result,
+          !argument ? hole(piece.node) : /^%(?:\[\d+\])?[sv]$/.test(verb) ? fold(argument) : hole(argument),
+        );
       }
       result = join(result, upTo(piece.text.length));
     }
@@ -115,7 +139,9 @@ export function textsOf(program: Program, expression: Node): Text[] {
     if (first && PRINTS_NUMBER.test(name)) return hole(first);
     if (first && (PASSES_TEXT.test(name) || passesText(program, call))) return fold(first);
     const fn = functionCalled(program, call);
-    const returned = fn ? ownNodes(fn, 'return_statement').flatMap(({ children }) => children[0]?.children[0] ?? []) : [];
+    const returned = fn
+      ? ownNodes(fn, 'return_statement').flatMap(({ children }) => children[0]?.children[0] ?? [])
+      : [];
     return speakingOfLocks(returned.flatMap(fold)) ?? hole(call);
   };
 
@@ -129,7 +155,8 @@ export function textsOf(program: Program, expression: Node): Text[] {
     for (const { at, how, value } of writes) {
       const statement = enclosingStatement(at);
       if (!statement || at.start > use.start || (value && use.within(value.node))) continue;
-      const isCertain = use.within(statement.parent as Node) && (statement === at.parent?.parent || use.within(statement));
+      const isCertain =
+        use.within(statement.parent as Node) && (statement === at.parent?.parent || use.within(statement));
       const assigned = value && value.result === 0 && how !== 'unseen' ? fold(value.node) : hole(at);
       const after = how === 'append' ? join(variants.length > 0 ? variants : [[]], assigned) : assigned;
       variants = (isCertain ? after : [...variants, ...after]).slice(0, MAX_VARIANTS);
@@ -143,11 +170,15 @@ export function textsOf(program: Program, expression: Node): Text[] {
     const value = declared && onlyValueOf(program, declared);
     if (value) {
       const variants = fold(value);
-      return variants.length === 1 && variants[0]?.length === 1 && variants[0][0]?.skip === undefined ? hole(node) : variants;
+      return variants.length === 1 && variants[0]?.length === 1 && variants[0][0]?.skip === undefined
+        ? hole(node)
+        : variants;
     }
     if (declared && isLocal(declared)) {
       const writes = writesTo(program, declared);
-      const isStraight = writes.every(({ at, how }) => how !== 'element' && enclosingFunction(at) === enclosingFunction(declared));
+      const isStraight = writes.every(
+        ({ at, how }) => how !== 'element' && enclosingFunction(at) === enclosingFunction(declared),
+      );
       const variants = isStraight ? foldAssigned(writes, node) : [];
       if (variants.length > 0) return variants;
     }

@@ -39,20 +39,24 @@ export function externalName(type: GoType): string | undefined {
 const PREDECLARED = /^(?:u?int(?:8|16|32|64)?|bool|string|error|any|byte|rune)$/;
 
 /** The type that a type expression denotes, read with the imports of its own file. */
-export const typeDenoted: (program: Program, node: Node) => GoType = remembered<GoType>(undefined, (program, written) => {
-  const node = unparen(written);
-  if (node.is('pointer_type') || node.operator === '*') return pointerTo(typeDenoted(program, node.children[0] as Node));
-  if (node.is('generic_type', 'type_elem', 'type_constraint')) return typeDenoted(program, node.children[0] as Node);
-  if (!node.is('type_identifier', 'identifier', 'qualified_type', 'selector_expression')) {
-    return node.type.endsWith('_type') ? { kind: 'literal', node } : undefined;
-  }
-  const spec = declarationOf(program, node.children[1] ?? node)?.parent;
-  if (spec?.is('type_spec')) return { kind: 'named', spec };
-  if (spec) return spec.is('type_alias') ? typeDenoted(program, spec.get('type') as Node) : undefined;
-  const dotted = node.file.imports.filter(({ alias }) => alias === '.').map(({ path }) => `${path}.${node.text}`);
-  const predeclared = PREDECLARED.test(node.text) ? node.text : undefined;
-  return external(qualifiedName(program, node) ?? predeclared ?? dotted.find(driverType), false);
-});
+export const typeDenoted: (program: Program, node: Node) => GoType = remembered<GoType>(
+  undefined,
+  (program, written) => {
+    const node = unparen(written);
+    if (node.is('pointer_type') || node.operator === '*')
+      return pointerTo(typeDenoted(program, node.children[0] as Node));
+    if (node.is('generic_type', 'type_elem', 'type_constraint')) return typeDenoted(program, node.children[0] as Node);
+    if (!node.is('type_identifier', 'identifier', 'qualified_type', 'selector_expression')) {
+      return node.type.endsWith('_type') ? { kind: 'literal', node } : undefined;
+    }
+    const spec = declarationOf(program, node.children[1] ?? node)?.parent;
+    if (spec?.is('type_spec')) return { kind: 'named', spec };
+    if (spec) return spec.is('type_alias') ? typeDenoted(program, spec.get('type') as Node) : undefined;
+    const dotted = node.file.imports.filter(({ alias }) => alias === '.').map(({ path }) => `${path}.${node.text}`);
+    const predeclared = PREDECLARED.test(node.text) ? node.text : undefined;
+    return external(qualifiedName(program, node) ?? predeclared ?? dotted.find(driverType), false);
+  },
+);
 
 /** The struct, interface, slice or other literal beneath a type. */
 export function underlying(program: Program, type: GoType): Node | undefined {
@@ -92,9 +96,12 @@ export function memberOf(program: Program, type: GoType, name: string, from: Nod
     seen.add(literal);
     const elements = literal.is('interface_type') ? literal.children : [];
     const fields = fieldsOf(literal);
-    const declared = [...fields, ...elements.flatMap((element) => element.all('name'))].find(({ text }) => text === name);
+    const declared = [...fields, ...elements.flatMap((element) => element.all('name'))].find(
+      ({ text }) => text === name,
+    );
     if (declared) return { declared, via };
-    for (const field of fields.filter(isEmbedded)) queue.push({ type: typeOfDeclared(program, field), via: [...via, field] });
+    for (const field of fields.filter(isEmbedded))
+      queue.push({ type: typeOfDeclared(program, field), via: [...via, field] });
     for (const element of elements.filter((node) => node.is('type_elem'))) {
       queue.push({ type: typeDenoted(program, element), via });
     }
@@ -145,33 +152,40 @@ export function functionCalled(program: Program, call: Node): Node | undefined {
 
 function elementOf(program: Program, type: GoType): GoType {
   const literal = underlying(program, type);
-  const element = literal?.is('variadic_parameter_declaration') ? literal.get('type') : (literal?.get('element') ?? literal?.get('value'));
+  const element = literal?.is('variadic_parameter_declaration')
+    ? literal.get('type')
+    : (literal?.get('element') ?? literal?.get('value'));
   return element && typeDenoted(program, element);
 }
 
-export const typeOfDeclared: (program: Program, name: Node) => GoType = remembered<GoType>(undefined, (program, name) => {
-  if (isEmbedded(name)) {
-    const field = name.closest((node) => node.is('field_declaration')) as Node;
-    return pointerTo(typeDenoted(program, field.get('type') as Node), field.text.startsWith('*'));
-  }
-  const owner = (name.parent?.is('expression_list') ? name.parent.parent : name.parent) as Node;
-  if (owner.is('method_elem', 'variadic_parameter_declaration', ...FUNCTION_TYPES)) return { kind: 'literal', node: owner };
-  if (owner.is('type_spec', 'type_alias', 'type_parameter_declaration')) return undefined;
-  const written = owner.get('type');
-  if (written) return typeDenoted(program, written);
-  if (owner.is('type_switch_statement')) return typeOf(program, owner.get('value') as Node);
-  if (owner.is('receive_statement')) return name.index === 0 ? typeOf(program, owner.get('right') as Node) : undefined;
-  if (owner.is('range_clause')) {
-    const ranged = typeOf(program, owner.get('right') as Node);
-    const isElement = name.index === 1 || underlying(program, ranged)?.is('channel_type');
-    return isElement ? elementOf(program, ranged) : undefined;
-  }
-  const { targets = [], values = [] } = sidesOf(owner) ?? {};
-  const position = targets.indexOf(name);
-  const value = values[values.length === 1 ? 0 : position];
-  if (!value || values.length > 1 || position === 0) return value && typeOf(program, value);
-  return unparen(value).is('call_expression') ? resultOf(program, unparen(value), position) : undefined;
-});
+export const typeOfDeclared: (program: Program, name: Node) => GoType = remembered<GoType>(
+  undefined,
+  (program, name) => {
+    if (isEmbedded(name)) {
+      const field = name.closest((node) => node.is('field_declaration')) as Node;
+      return pointerTo(typeDenoted(program, field.get('type') as Node), field.text.startsWith('*'));
+    }
+    const owner = (name.parent?.is('expression_list') ? name.parent.parent : name.parent) as Node;
+    if (owner.is('method_elem', 'variadic_parameter_declaration', ...FUNCTION_TYPES))
+      return { kind: 'literal', node: owner };
+    if (owner.is('type_spec', 'type_alias', 'type_parameter_declaration')) return undefined;
+    const written = owner.get('type');
+    if (written) return typeDenoted(program, written);
+    if (owner.is('type_switch_statement')) return typeOf(program, owner.get('value') as Node);
+    if (owner.is('receive_statement'))
+      return name.index === 0 ? typeOf(program, owner.get('right') as Node) : undefined;
+    if (owner.is('range_clause')) {
+      const ranged = typeOf(program, owner.get('right') as Node);
+      const isElement = name.index === 1 || underlying(program, ranged)?.is('channel_type');
+      return isElement ? elementOf(program, ranged) : undefined;
+    }
+    const { targets = [], values = [] } = sidesOf(owner) ?? {};
+    const position = targets.indexOf(name);
+    const value = values[values.length === 1 ? 0 : position];
+    if (!value || values.length > 1 || position === 0) return value && typeOf(program, value);
+    return unparen(value).is('call_expression') ? resultOf(program, unparen(value), position) : undefined;
+  },
+);
 
 function resultOf(program: Program, call: Node, position: number): GoType {
   const callee = calleeOf(call);
@@ -205,7 +219,10 @@ export const typeOf: (program: Program, node: Node) => GoType = remembered<GoTyp
     case 'selector_expression': {
       const declared = referentOf(program, node);
       if (!declared) return libraryMember(program, node);
-      const narrowing = declared.parent?.field === 'alias' ? node.closest(({ parent }) => parent === declared.parent?.parent) : undefined;
+      const narrowing =
+        declared.parent?.field === 'alias'
+          ? node.closest(({ parent }) => parent === declared.parent?.parent)
+          : undefined;
       const [only, ...others] = narrowing?.all('type') ?? [];
       return only && others.length === 0 ? typeDenoted(program, only) : typeOfDeclared(program, declared);
     }
@@ -215,6 +232,9 @@ export const typeOf: (program: Program, node: Node) => GoType = remembered<GoTyp
     case 'type_assertion_expression':
     case 'type_conversion_expression':
       return typeDenoted(program, node.get('type') as Node);
+    case 'true':
+    case 'false':
+      return external('bool', false);
     case 'func_literal':
       return { kind: 'literal', node };
     case 'index_expression':

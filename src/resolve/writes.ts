@@ -29,7 +29,10 @@ function writeAt(target: Node): Write | undefined {
     return { at: target, how: 'whole', value: { node: parent.children[1] as Node, result: 0 } };
   }
   const owner = parent.is('expression_list') ? (parent.parent as Node) : parent;
-  const source = owner.is('range_clause', 'receive_statement', 'type_switch_statement') && parent !== owner && (owner.get('right') ?? owner.get('value'));
+  const source =
+    owner.is('range_clause', 'receive_statement', 'type_switch_statement') &&
+    parent !== owner &&
+    (owner.get('right') ?? owner.get('value'));
   if (source) return { at: target, how: 'element', value: { node: source, result: 0 } };
 
   const { targets = [], values = [] } = sidesOf(owner) ?? {};
@@ -49,7 +52,8 @@ function positionalWrites(program: Program, field: Node): Write[] {
   return referencesTo(program, typeName).flatMap((use): Write[] => {
     const braces = (use.parent?.is('qualified_type') ? use.parent : use).parent?.get('body');
     const node = braces?.is('literal_value') ? braces.children[position] : undefined;
-    if (!node || node.is('keyed_element') || underlying(program, typeOfBraces(program, braces as Node)) !== struct) return [];
+    if (!node || node.is('keyed_element') || underlying(program, typeOfBraces(program, braces as Node)) !== struct)
+      return [];
     return [{ at: node, how: 'whole', value: { node, result: 0 } }];
   });
 }
@@ -66,7 +70,11 @@ export const writesTo = remembered<readonly Write[]>([], (program, declared) => 
 export function onlyValueOf(program: Program, declared: Node): Node | undefined {
   const isConstant = declared.parent?.is('const_spec');
   const [write, ...others] = isConstant ? [writeAt(declared)] : writesTo(program, declared);
-  const isParameter = declared.parent?.is('parameter_declaration', 'variadic_parameter_declaration', 'field_declaration');
+  const isParameter = declared.parent?.is(
+    'parameter_declaration',
+    'variadic_parameter_declaration',
+    'field_declaration',
+  );
   if (isParameter || others.length > 0 || write?.how !== 'whole' || write.at !== declared) return undefined;
   return write.value?.result === 0 ? write.value.node : undefined;
 }

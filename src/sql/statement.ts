@@ -134,7 +134,10 @@ function keyOf(words: readonly Word[]): SqlKey {
   if (!('A_Const' in value) || !INTEGER.test(digits)) return { words: bare };
   const magnitude = BigInt(digits.replaceAll('_', ''));
   const negative = (sign?.text === '-') !== (minus === '-');
-  return { words: bare, literal: { start: (sign ?? atom).start, end: atom.end, value: negative ? -magnitude : magnitude } };
+  return {
+    words: bare,
+    literal: { start: (sign ?? atom).start, end: atom.end, value: negative ? -magnitude : magnitude },
+  };
 }
 
 function isLockCall(node: SqlNode | undefined): boolean {

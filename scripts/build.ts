@@ -1,0 +1,32 @@
+import { chmodSync, cpSync, readdirSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+rmSync('dist', { recursive: true, force: true });
+
+await build({
+  entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts' },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  mainFields: ['module', 'main'],
+  target: 'node20.19',
+  // The CommonJS libraries in the bundle expect these.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url), __dirname = import.meta.dirname, __filename = import.meta.filename;",
+  },
+  logLevel: 'warning',
+});
+chmodSync('dist/argus.js', 0o755);
+
+const assets = {
+  'node_modules/web-tree-sitter/web-tree-sitter.wasm': 'web-tree-sitter.wasm',
+  'node_modules/tree-sitter-go/tree-sitter-go.wasm': 'tree-sitter-go.wasm',
+  'node_modules/libpg-query/wasm/libpg-query.wasm': 'libpg-query.wasm',
+  'node_modules/@wasm-fmt/gofmt/gofmt.wasm': 'gofmt.wasm',
+  'docs/kinds.md': 'kinds.md',
+};
+for (const [from, to] of Object.entries(assets)) cpSync(from, `dist/${to}`);
+for (const name of readdirSync('runtime').filter((file) => /(?<!_test)\.go$/.test(file)))
+  cpSync(`runtime/${name}`, `dist/runtime/${name}`);

@@ -1,0 +1,55 @@
+import { relative } from 'node:path';
+import { TRANSFORMS } from '../../transforms/index.ts';
+import { exitCodeOf } from '../engine/report.ts';
+import type { Policy, Reviewer } from '../engine/review.ts';
+import { runFix, type WriteOptions } from '../engine/run.ts';
+import { UserError } from '../text/errors.ts';
+import { paintPatch } from '../ui/diff.ts';
+import type { Colors } from '../ui/terminal.ts';
+import { findingText, fixLines, headline, leftAfter, problemsText, summaryText } from '../ui/text.ts';
+import { type FindingFlags, optionsFrom, outputs, printFormatted } from './shared.ts';
+
+export interface FixFlags extends FindingFlags, Policy, WriteOptions {
+  readonly yes?: boolean;
+}
+
+/** The prompt's library is loaded only when there is something to ask. */
+function interactive(flags: FixFlags, colors: Colors): Reviewer {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || flags.format !== 'text') {
+    throw new UserError(
+      '`argus fix` asks about each fix, which needs a terminal and text output. Use --yes to apply the safe fixes, or --dry-run to print them.',
+    );
+  }
+  let reviewer: Reviewer | undefined;
+  return async (question) => {
+    reviewer ??= (await import('../ui/prompt.ts')).promptReviewer(
+      flags,
+      (path) => relative(process.cwd(), path),
+      colors,
+      (text) => process.stdout.write(text),
+    );
+    return reviewer(question);
+  };
+}
+
+/** A patch goes out byte for byte, unless a person is looking at it. */
+export function printPatch(patch: string, colors: Colors): void {
+  process.stdout.write(process.stdout.isTTY || colors.isColorSupported ? paintPatch(patch, colors) : patch);
+}
+
+export async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
+  const { out, err } = outputs(flags);
+  const isBatch = flags.yes || flags.dryRun;
+  const report = await runFix(optionsFrom(paths, flags), TRANSFORMS, isBatch ? undefined : interactive(flags, out));
+  process.stderr.write(problemsText(report.errors, err));
+  if (printFormatted(report, flags)) return exitCodeOf(report);
+
+  const [stream, colors] = flags.dryRun ? [process.stderr, err] : [process.stdout, out];
+  if (flags.dryRun) printPatch(report.patch, out);
+  const fixed = report.fixed.map(
+    (finding) => `${[headline(finding, colors), ...fixLines(finding, colors)].join('\n')}\n\n`,
+  );
+  const left = leftAfter(report).map((finding) => findingText(finding, colors));
+  stream.write((isBatch ? [...fixed, ...left].join('') : '\n') + summaryText(report, paths, colors));
+  return exitCodeOf(report);
+}

@@ -1,0 +1,90 @@
+import { evaluatedBy } from '../go/flow.ts';
+import type { Node } from '../go/node.ts';
+import {
+  addressed,
+  argumentsOf,
+  calleeOf,
+  compact,
+  enclosingFunction,
+  sidesOf,
+  targetsOf,
+  unparen,
+} from '../go/syntax.ts';
+import { isDefined } from '../text/collections.ts';
+import type { Use } from './use.ts';
+
+/** What is known while a lock is held, by the spelling of the expressions concerned. */
+export interface Belief {
+  /** Errors that are nil, and values that carry one: the lock call succeeded. */
+  readonly succeeded: readonly string[];
+  /** Conditions that hold: a try-lock's answer, flags set since, and the guards around the lock. */
+  readonly truths: readonly string[];
+}
+
+function spell(...nodes: (Node | undefined)[]): string[] {
+  return nodes.filter(isDefined).map(compact);
+}
+
+/** What is known once a call has taken its lock, during the step `start`. */
+export function beliefAfter({ expression, into, returnsRows, yields }: Use, start: Node): Belief {
+  // A lock taken in a callback succeeded only if the call that ran the callback did.
+  const call =
+    enclosingFunction(expression) === enclosingFunction(start) ? expression : start.find('call_expression')[0];
+  const targets = call ? targetsOf(call) : [];
+  const returned = returnsRows && yields === 'result-and-error' ? targets[0] : undefined;
+  const guards: Node[] = [];
+  for (let node: Node | undefined = expression; node; node = node.parent) {
+    if (node.field === 'consequence') guards.push(node.parent?.get('condition') as Node);
+  }
+  return { succeeded: spell(call, targets.at(-1)), truths: spell(into && addressed(into), returned, ...guards) };
+}
+
+export function judge(condition: Node, belief: Belief): boolean | undefined {
+  const node = unparen(condition);
+  const isError = (operand: Node | undefined): boolean =>
+    operand !== undefined &&
+    [compact(operand), compact(operand).replace(/\.(?:Error|Err\(\))$/, '')].some((name) =>
+      belief.succeeded.includes(name),
+    );
+  if (node.is('true', 'false')) return node.is('true');
+  // The answer may be scanned into a struct of one field, or a sql.NullBool.
+  const named = spell(node, node.is('selector_expression') ? node.get('operand') : undefined);
+  if (named.some((name) => belief.truths.includes(name))) return true;
+  if (node.is('call_expression')) {
+    return /^errors\.(?:Is|As)$/.test(calleeOf(node).text) && isError(argumentsOf(node)[0]) ? false : undefined;
+  }
+  const isEquality = node.operator === '==' || node.operator === '!=';
+  if (isEquality && node.children.some(isError))
+    return node.children.some((operand) => operand.is('nil')) === (node.operator === '==');
+  if (!isEquality && !/^(?:!|&&|\|\|)$/.test(node.operator)) return undefined;
+
+  const values = node.children.map((operand) => judge(operand, belief));
+  const decisive = node.operator === '||';
+  if (!isEquality && node.operator !== '!' && values.includes(decisive)) return decisive;
+  if (values.includes(undefined)) return undefined;
+  if (node.operator === '!') return !values[0];
+  return isEquality ? (values[0] === values[1]) === (node.operator === '==') : !decisive;
+}
+
+/** More flags than this are not tracked, so that the number of states stays small. */
+const MAX_TRUTHS = 6;
+
+/** Forgets what a step overwrites, and learns from `locked = true` or `row.Scan(&ok)`. */
+export function beliefPast(step: Node, belief: Belief): Belief {
+  const code = evaluatedBy(step);
+  const { targets = [], values = [] } = (code[0] && sidesOf(code[0])) ?? {};
+  const assigned = spell(...targets);
+  const raised = targets.filter(
+    (_, i) => values.length === targets.length && judge(values[i] as Node, belief) === true,
+  );
+  const scan = code
+    .flatMap((node) => (node.text.includes('Scan') ? node.find('call_expression') : []))
+    .find((call) => belief.succeeded.includes(compact(calleeOf(call)).replace(/\.Scan$/, '')));
+  const [into] = scan ? argumentsOf(scan) : [];
+  const kept = (names: readonly string[], ...learnt: (Node | undefined)[]): string[] =>
+    [...new Set([...names.filter((name) => !assigned.includes(name)), ...spell(...learnt)])].slice(0, MAX_TRUTHS);
+  return {
+    succeeded: kept(belief.succeeded, scan, scan && targetsOf(scan)[0]),
+    truths: kept(belief.truths, into && addressed(into), ...raised),
+  };
+}

@@ -1,0 +1,99 @@
+import { evaluatedBy } from '../go/flow.ts';
+import type { Node } from '../go/node.ts';
+import { calledName, enclosingFunction, receiverOf, resultsOf, targetsOf } from '../go/syntax.ts';
+import { callsOf, readsOf } from '../resolve/forward.ts';
+import { originsOf } from '../resolve/origins.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
+import { cached } from '../text/collections.ts';
+import { type Trigger, triggersOfClosure } from './releases.ts';
+import { type Section, sectionAfter } from './section.ts';
+import type { LockSite } from './sites.ts';
+import type { Span } from './spans.ts';
+
+/** A lock that can be asked for while another is held. */
+export interface Nest {
+  readonly outer: Span;
+  readonly inner: LockSite;
+  /** The call in the outer section that leads to it. */
+  readonly through: Node;
+}
+
+/** A call of a function that returns a lock's release, and what the caller does with that. */
+export interface Borrower {
+  readonly call: Node;
+  readonly triggers: readonly Trigger[];
+  readonly section: Section;
+}
+
+export function borrowersOf(program: Program, { fn, triggers }: Span): Borrower[] {
+  if (!fn || !triggers.some(({ when }) => when === 'returned')) return [];
+  const results = resultsOf(fn);
+  const position = results.findIndex(({ type }) => !/^(?:bool|error)$/.test(type.text));
+  return callsOf(program, fn).direct.flatMap((call) => {
+    const caller = enclosingFunction(call);
+    if (!caller) return [];
+    const target = targetsOf(call)[position];
+    const variable = target && referentOf(program, target);
+    const dropped = target?.text === '_' || call.parent?.is('expression_statement');
+    const values = variable ? readsOf(program, variable) : [call];
+    const found = dropped ? [] : values.flatMap((value) => triggersOfClosure(program, value, caller));
+    const use = { expression: call, yields: 'other', returnsRows: false } as const;
+    return [{ call, triggers: found, section: sectionAfter(caller, use, found) }];
+  });
+}
+
+/** Through an interface, a call counts only if a value of the method's type can be seen to get there. */
+function isSeenToRun(program: Program, call: Node, fn: Node): boolean {
+  const receiver = receiverOf(call);
+  if (!receiver || !fn.is('method_declaration') || functionCalled(program, call)) return true;
+  if (referentOf(program, call.get('function') as Node)?.parent?.type !== 'method_elem') return true;
+  const isConcrete = (node: Node): boolean => {
+    const type = typeOf(program, node);
+    return type?.kind === 'named' && !underlying(program, type)?.is('interface_type', 'slice_type', 'map_type');
+  };
+  const { sources } = originsOf(program, receiver, (node) => isConcrete(node) || undefined);
+  return sources.some(
+    (source) => memberOf(program, typeOf(program, source), calledName(call), call)?.declared?.parent === fn,
+  );
+}
+
+const callersOf = remembered<readonly Node[]>([], (program, fn) => {
+  const { direct, handedTo } = callsOf(program, fn);
+  return [...direct.filter((call) => isSeenToRun(program, call, fn)), ...handedTo];
+});
+
+/** Climbs from each lock to its callers, looking for one that stands in the section of a pooled lock. */
+export function findNests(program: Program, pooled: readonly Span[], locks: readonly LockSite[]): Nest[] {
+  const holders = new Map<Node, Span[]>();
+  for (const span of pooled) {
+    const steps = [span, ...borrowersOf(program, span)].flatMap(({ section }) => [...section.steps]);
+    for (const code of steps.flatMap(evaluatedBy)) cached(holders, code, () => []).push(span);
+  }
+  const modules = new Set(
+    pooled
+      .flatMap(({ fn }) => (fn && program.moduleOf(fn.file)) ?? [])
+      .flatMap((module) => program.scan.modules.visibleFrom(module)),
+  );
+
+  return locks.flatMap((inner) => {
+    const module = program.moduleOf(inner.call.file);
+    if (module && !modules.has(module)) return [];
+    const nests = new Map<Span, Nest>();
+    const inspect = (through: Node): void => {
+      for (let node: Node | undefined = through; node; node = node.parent) {
+        for (const outer of holders.get(node) ?? []) cached(nests, outer, () => ({ outer, inner, through }));
+      }
+    };
+    const calls = new Set([inner.call]);
+    for (const call of calls) {
+      inspect(call);
+      const fn = enclosingFunction(call);
+      if (!fn) continue;
+      for (const caller of callersOf(program, fn)) calls.add(caller);
+      // A helper that runs callbacks runs this one only for the caller that handed it over.
+      for (const callback of callsOf(program, fn).asCallback) inspect(callback);
+    }
+    return [...nests.values()];
+  });
+}

@@ -1,0 +1,155 @@
+import type { QueryMethod } from '../drivers/driver.ts';
+import { likelyQueryMethod, queryMethod } from '../drivers/lookup.ts';
+import type { Node } from '../go/node.ts';
+import { argumentsOf, calledName, calleeOf, callTaking, receiverOf, selectionFrom } from '../go/syntax.ts';
+import { destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
+import { callsPassedOn, type Handle, handleNear, handleOf, mergeHandles } from '../resolve/handles.ts';
+import { qualifiedName } from '../resolve/packages.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { stringCarrying, type Text, textsOf } from '../resolve/strings.ts';
+import { referentOf } from '../resolve/types.ts';
+import { parseSql } from '../sql/parser.ts';
+import { readStatement, type Statement } from '../sql/statement.ts';
+import { type Use, useOf } from './use.ts';
+
+/** A Go call that sends SQL to the server. */
+export interface Query {
+  readonly call: Node;
+  /**
+   * - `direct`: a driver's own method, or one that only forwards to it
+   * - `prepared`, `batch`: the SQL was given to an earlier call
+   * - `indirect`: through a helper, a query builder or another library
+   * - `generated`: through a generated function; `call` is its caller's
+   */
+  readonly route: 'direct' | 'prepared' | 'batch' | 'indirect' | 'generated';
+  readonly handle: Handle;
+  readonly method: QueryMethod | undefined;
+  readonly sql: Node;
+  readonly text: Text;
+  /** Whether the SQL can be other text on other runs. */
+  readonly varies: boolean;
+  readonly statement: Statement;
+  /** The bind arguments, in order. */
+  readonly args: readonly Node[];
+  readonly use: Use;
+}
+
+type Delivery = Pick<Query, 'call' | 'route' | 'handle' | 'method' | 'args'>;
+
+const NEVER_QUERIES =
+  /^(?:fmt|log|log\/slog|errors|strings|regexp|testing|go\.uber\.org\/zap|github\.com\/pkg\/errors)\.\w+$/;
+const BUILDER_CLAUSES = /^(?:Select|Columns?|ColumnExpr|Where|Expr|Raw|L|Literal|SelectExpr)$/;
+const EXEC_OPTIONS = /\/pgx\/v\d\.(?:QueryExecMode\w+|QuerySimpleProtocol|QueryResultFormats\w*)$/;
+
+function bindArguments(program: Program, args: readonly Node[]): Node[] {
+  return args.filter(
+    (node) => !EXEC_OPTIONS.test(qualifiedName(program, node.is('call_expression') ? calleeOf(node) : node) ?? ''),
+  );
+}
+
+/** The calls that run a prepared statement. One bound to a transaction by `tx.Stmt` runs there. */
+function preparedRuns(program: Program, prepared: Node, handle: Handle): Delivery[] {
+  return destinationsOf(program, prepared).flatMap((statement): Delivery[] => {
+    const binder = callTaking(statement);
+    if (binder && /^Stmt(?:x)?(?:Context)?$/.test(calledName(binder))) {
+      return preparedRuns(program, binder, handleOf(program, receiverOf(binder) ?? binder, 'Exec'));
+    }
+    const { name = '', node: call } = selectionFrom(statement) ?? {};
+    const method = handle.driver
+      ? queryMethod(handle.driver, name)
+      : likelyQueryMethod(name, Number(name.endsWith('Context')));
+    return call && method
+      ? [{ call, route: 'prepared', handle, method, args: argumentsOf(call).slice(method.sql) }]
+      : [];
+  });
+}
+
+/** Where a batch is sent. */
+function batchHandle(program: Program, batch: Node): Handle {
+  const declared = referentOf(program, batch);
+  const senders = (declared ? readsOf(program, declared) : [])
+    .flatMap((read) => destinationsOf(program, read))
+    .flatMap((use) => callTaking(use) ?? [])
+    .filter((call) => calledName(call) === 'SendBatch');
+  return mergeHandles(
+    batch,
+    senders.map((call) => handleOf(program, receiverOf(call) ?? call, 'SendBatch')),
+    true,
+  );
+}
+
+const MAX_HELPERS = 3;
+
+function deliveriesOf(program: Program, sql: Node, depth = 0): Delivery[] {
+  const call = callTaking(sql);
+  if (!call || NEVER_QUERIES.test(qualifiedName(program, calleeOf(call)) ?? '')) return [];
+  const name = calledName(call);
+  const receiver = qualifiedName(program, calleeOf(call)) ? undefined : receiverOf(call);
+  const args = bindArguments(program, argumentsOf(call).slice(sql.index + 1));
+  const parameter = parameterReceiving(program, sql);
+
+  if (receiver && likelyQueryMethod(name, sql.index)) {
+    const handle = name === 'Queue' ? batchHandle(program, receiver) : handleOf(program, receiver, name);
+    const known = handle.driver && queryMethod(handle.driver, name);
+    const method = known?.sql === sql.index ? known : likelyQueryMethod(name, sql.index);
+    if (method?.defers === 'queue') return [{ call, route: 'batch', handle, method: undefined, args }];
+    if (method?.defers || name === 'Prepare') {
+      const runs = method?.defers ? preparedRuns(program, call, handle) : [];
+      return runs.length > 0 ? runs : [{ call, route: 'prepared', handle, method: undefined, args: [] }];
+    }
+    const isDirect = !parameter || handle.access !== undefined || handle.role === 'tx';
+    return [{ call, route: isDirect ? 'direct' : 'indirect', handle, method, args }];
+  }
+  if (!parameter) return [{ call, route: 'indirect', handle: handleNear(program, call), method: undefined, args }];
+
+  const inner =
+    depth < MAX_HELPERS
+      ? callsPassedOn(program, parameter).flatMap(({ argument }) => deliveriesOf(program, argument, depth + 1))
+      : [];
+  const queries = inner.filter(({ route, handle }) => route !== 'indirect' || handle.role !== 'unknown');
+  if (queries.length === 0) return [];
+  // A helper that is handed its handle is judged by what this caller hands it.
+  const given = argumentsOf(call)
+    .map((argument) => handleOf(program, argument, 'Exec'))
+    .find(({ role }) => role !== 'unknown');
+  const { access: _, ...handle } =
+    given ??
+    mergeHandles(
+      receiver ?? call,
+      queries.map((query) => query.handle),
+      true,
+    );
+  const runs = queries.some(({ route }) => route === 'prepared') ? preparedRuns(program, call, handle) : [];
+  return runs.length > 0 ? runs : [{ call, route: 'indirect', handle, method: undefined, args }];
+}
+
+/** Messages mention lock functions too. A string that goes somewhere unknown counts only if it reads as SQL. */
+function isSql({ call, method, route }: Delivery, text: Text, statement: Statement): boolean {
+  if (statement.calls.length === 0) return false;
+  if (method || route !== 'indirect' || statement.shape !== 'fragment') return true;
+  return BUILDER_CLAUSES.test(calledName(call)) && parseSql(`SELECT ${text.value.replaceAll('?', '1')}`) !== undefined;
+}
+
+/** The expressions at which a string literal is used, alone or as part of a larger string. */
+export const usesOfLiteral = remembered<readonly Node[]>([], (program, literal) =>
+  destinationsOf(program, literal, (node) => stringCarrying(program, node)),
+);
+
+/** The queries that send an expression as their SQL. Throws TooLarge if it folds past the limits. */
+export function queriesSending(program: Program, sql: Node): Query[] {
+  const deliveries = deliveriesOf(program, sql);
+  const texts = deliveries.length > 0 ? textsOf(program, sql) : [];
+  return texts.flatMap((text) => {
+    const statement = readStatement(text.value);
+    return deliveries
+      .filter((delivery) => isSql(delivery, text, statement))
+      .map((delivery) => {
+        const use = useOf(
+          delivery.call,
+          delivery.method,
+          delivery.handle.driver?.name === 'gorm' || calledName(delivery.call) === 'Raw',
+        );
+        return { ...delivery, sql, text, statement, use, varies: texts.length > 1 };
+      });
+  });
+}

@@ -1,0 +1,52 @@
+import type { Finding } from '../detect/finding.ts';
+import type { GoFile } from '../go/file.ts';
+import type { Program } from '../resolve/program.ts';
+import { compose, type FileChange, settleEdits } from '../rewrite/compose.ts';
+import type { Fix, SourceEdit } from '../rewrite/fix.ts';
+import { cached, groupBy } from '../text/collections.ts';
+
+/** A fix that has been accepted, and the findings that it must make disappear. */
+export interface Accepted {
+  readonly fix: Fix;
+  readonly findings: readonly Finding[];
+}
+
+function neighbourhoodOf({ file, start }: SourceEdit): object {
+  return file.declarationAt(start) ?? file;
+}
+
+/** The fixes accepted so far. Each is kept as edits of the original, so nothing is analysed twice. */
+export class Draft {
+  readonly accepted: Accepted[] = [];
+  private readonly nearby = new Map<object, SourceEdit[]>();
+
+  constructor(private readonly program: Program) {}
+
+  /** Whether a fix can be made together with those accepted. */
+  admits({ edits }: Fix): boolean {
+    try {
+      for (const [place, own] of groupBy(edits, neighbourhoodOf))
+        settleEdits([...(this.nearby.get(place) ?? []), ...own]);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  add(accepted: Accepted): void {
+    this.accepted.push(accepted);
+    for (const edit of accepted.fix.edits) cached(this.nearby, neighbourhoodOf(edit), () => []).push(edit);
+  }
+
+  /** What one more fix changes, in the files as the accepted ones leave them. */
+  preview(fix: Fix): FileChange[] {
+    // Edits in other packages matter only for what they put in the generated one.
+    const dirs = new Set(fix.edits.map(({ file }) => file.dir));
+    const isNear = (file: GoFile): boolean => dirs.has(file.dir);
+    const earlier = this.accepted.flatMap((each) => each.fix.edits).filter(({ file, uses }) => isNear(file) || uses);
+    const before = new Map(compose(this.program, earlier, isNear).map(({ path, after }) => [path, after]));
+    return compose(this.program, [...earlier, ...fix.edits], isNear)
+      .map((change) => ({ ...change, before: before.get(change.path) ?? change.before }))
+      .filter((change) => change.before !== change.after);
+  }
+}

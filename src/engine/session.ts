@@ -1,0 +1,99 @@
+import { realpathSync } from 'node:fs';
+import { relative, resolve, sep } from 'node:path';
+import { type Analysis, analyse } from '../detect/analyse.ts';
+import type { Finding, Kind } from '../detect/finding.ts';
+import { KINDS } from '../detect/kinds.ts';
+import { Configs, pathMatcher } from '../project/config.ts';
+import { resolveTargets, type Target } from '../project/discover.ts';
+import { overlayAt } from '../project/git.ts';
+import { type ScanRequest, scan } from '../project/scan.ts';
+import { isInside, Workspace } from '../project/workspace.ts';
+import { Program } from '../resolve/program.ts';
+import { UserError } from '../text/errors.ts';
+import { readBaseline } from './baseline.ts';
+import { fingerprintsOf } from './fingerprint.ts';
+
+export interface Options {
+  /** Default: the process's working folder. */
+  readonly cwd?: string;
+  /** Files, folders or `folder/...`. Default: the config's `scan_dirs`, or the working folder. */
+  readonly paths?: readonly string[];
+  /** Also report all that the Go linter does. */
+  readonly strict?: boolean;
+  readonly select?: readonly Kind[];
+  readonly ignore?: readonly Kind[];
+  /** Patterns in gitignore syntax, relative to `cwd`. */
+  readonly exclude?: readonly string[];
+  /** Report only what is new since the merge base with this git ref. */
+  readonly since?: string;
+  /** The path of a baseline file, whose findings are not reported. */
+  readonly baseline?: string;
+  /** Work out each finding's `suggestion`. */
+  readonly suggestions?: boolean;
+  readonly onProgress?: (done: number, total: number) => void;
+}
+
+/** One run's view of the code, and what the user asked to hear about. */
+export interface Session {
+  readonly cwd: string;
+  readonly options: Options;
+  readonly analysis: Analysis;
+  /** Fingerprints from the baseline and from `since`. */
+  readonly known: ReadonlySet<string>;
+  wantsKind(kind: string): boolean;
+  /** A path as it is printed. */
+  show(path: string): string;
+}
+
+async function targetsOf(cwd: string, paths: readonly string[], configs: Configs): Promise<Target[]> {
+  if (paths.length > 0) return resolveTargets(cwd, paths);
+  const { scanDirs } = await configs.load(cwd);
+  const below = scanDirs.filter((dir) => isInside(cwd, dir));
+  return resolveTargets(cwd, below.length > 0 ? below.map((dir) => relative(cwd, dir) || '.') : ['.']);
+}
+
+export async function openSession(options: Options): Promise<Session> {
+  const unknown = [...(options.select ?? []), ...(options.ignore ?? [])].find((kind) => !KINDS.includes(kind));
+  if (unknown !== undefined) throw new UserError(`unknown kind "${unknown}"; the kinds are ${KINDS.join(', ')}`);
+  const cwd = realpathSync(options.cwd ?? process.cwd());
+  const known = new Set(
+    options.baseline === undefined
+      ? []
+      : readBaseline(resolve(cwd, options.baseline)).entries.map(({ fingerprint }) => fingerprint),
+  );
+  const past = options.since === undefined ? undefined : overlayAt(cwd, options.since);
+
+  const workspace = new Workspace();
+  const configs = new Configs(workspace, cwd);
+  const targets = await targetsOf(cwd, options.paths ?? [], configs);
+  const request: ScanRequest = {
+    targets,
+    excludes: await pathMatcher(cwd, options.exclude ?? []),
+    onProgress: options.onProgress,
+  };
+  const scanned = await scan(workspace, configs, request);
+  if (scanned.fileCount === 0)
+    throw new UserError(`no Go files in ${targets.map(({ path }) => relative(cwd, path) || '.').join(', ')}`);
+  const analysis = await analyse(new Program(scanned), options.strict ?? false);
+
+  if (past && analysis.findings.length > 0) {
+    const before = await analyse(
+      new Program(scanned.under(past), undefined, analysis.program),
+      options.strict ?? false,
+    );
+    for (const fingerprint of fingerprintsOf(before).values()) known.add(fingerprint);
+  }
+  return {
+    cwd,
+    options,
+    analysis,
+    known,
+    wantsKind: (kind) => (options.select?.includes(kind as Kind) ?? true) && !options.ignore?.includes(kind as Kind),
+    show: (path) => relative(cwd, path).replaceAll(sep, '/'),
+  };
+}
+
+/** The findings of an analysis that are under the named paths and of the selected kinds. */
+export function inScope(session: Session, { findings, program }: Analysis): Finding[] {
+  return findings.filter(({ kind, at }) => session.wantsKind(kind) && program.scan.isReported(at.file.path));
+}

@@ -1,0 +1,38 @@
+import { callsIn } from '../src/detect/section.ts';
+import { Obstacle } from '../src/go/obstacle.ts';
+import { enclosingStatement } from '../src/go/syntax.ts';
+import { refuse, type Transform } from '../src/rewrite/fix.ts';
+import { commonCaveats, requireMovableLock, spanCaveats } from './session-lock/conditions.ts';
+import { inlineForm } from './session-lock/inline.ts';
+
+const IN_TRANSACTION = 'Begin a transaction, take the lock in it, and do the work that it guards before the commit.';
+
+/** Holds the lock to the end of the function. Only a person knows whether that is the work it guards. */
+export const lockOutsideTransaction: Transform<'lock-outside-transaction'> = {
+  fixes({ site, span }, context) {
+    const { call, query } = site;
+    if (query.handle.role !== 'pool')
+      refuse(call, 'it runs on a single connection with no transaction open', IN_TRANSACTION);
+    const statement = enclosingStatement(call);
+    const work = callsIn(span.section).filter(
+      (later) => statement && !later.within(statement) && !/^(?:fmt|errors)\./.test(later.text),
+    );
+    if (!work[0]) refuse(call, 'no work follows it in this function', IN_TRANSACTION);
+    for (const lock of span.locks) requireMovableLock(context, lock);
+    const held = new Obstacle(
+      work[0],
+      'from here to the end of the function, callers would now take turns',
+      'Check that this is the work that the lock should guard.',
+    );
+    const caveats = [held, ...spanCaveats(context, span), ...commonCaveats(context, span)];
+    const edits = inlineForm(context.program, span);
+    return [
+      {
+        title: 'Hold the lock until the function returns',
+        edits,
+        caveats,
+        repairs: span.locks.map((lock) => lock.call),
+      },
+    ];
+  },
+};

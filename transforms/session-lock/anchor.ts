@@ -1,0 +1,118 @@
+import type { LockSite } from '../../src/detect/sites.ts';
+import type { Span } from '../../src/detect/spans.ts';
+import { firstStep, jumpTarget, stepOf } from '../../src/go/flow.ts';
+import type { Node } from '../../src/go/node.ts';
+import { lookupLocal } from '../../src/go/scope.ts';
+import {
+  callTaking,
+  compact,
+  enclosingFunction,
+  enclosingLoop,
+  enclosingStatement,
+  invocationOf,
+  ownNodes,
+  sidesOf,
+} from '../../src/go/syntax.ts';
+import { refuse } from '../../src/rewrite/fix.ts';
+
+/* Where the lock transaction is declared: before one statement, in scope for every lock and unlock. */
+
+function commonStatement(fn: Node, calls: readonly Node[]): Node {
+  const first = calls.reduce((a, b) => (b.start < a.start ? b : a));
+  const holdsAll = (node: Node): boolean =>
+    node.field === 'statement' &&
+    enclosingFunction(node) === fn &&
+    calls.every((call) => call.within(node.parent as Node));
+  return first.closest(holdsAll) as Node;
+}
+
+/** Whether the pool's expression means the same before `anchor` as at the call, and is safe to evaluate there. */
+export function canNamePoolAt(anchor: Node, { call, query }: LockSite): boolean {
+  const { root } = query.handle;
+  if (
+    firstStep(anchor) === stepOf(call) &&
+    !anchor.is('labeled_statement') &&
+    !stepOf(call)
+      ?.find('binary_expression')
+      .some(({ operator }) => /&&|\|\|/.test(operator))
+  )
+    return true;
+  if (root.find('index_expression', 'type_assertion_expression', 'unary_expression').length > 0) return false;
+  if (root.find('call_expression').some((inner) => inner.list('arguments').length > 0)) return false;
+  if (root.find('identifier').some((name) => lookupLocal(name.text, name) !== lookupLocal(name.text, anchor)))
+    return false;
+
+  const pool = compact(root);
+  const leadsToPool = (node: Node): boolean => pool.startsWith(`${compact(node)}.`);
+  const passed = (anchor.parent as Node).children.filter(
+    (statement) => statement.start >= anchor.start && statement.start <= call.start,
+  );
+  const assigned = passed
+    .flatMap((statement) => statement.find('assignment_statement', 'short_var_declaration'))
+    .flatMap((node) => sidesOf(node)?.targets ?? []);
+  const nilChecked = passed
+    .flatMap((statement) => statement.find('nil'))
+    .flatMap(({ parent }) => (parent?.is('binary_expression') ? parent.children : []));
+  return !assigned.some((node) => leadsToPool(node) || compact(node) === pool) && !nilChecked.some(leadsToPool);
+}
+
+/** Go forbids a jump over a declaration. */
+function jumpOver(fn: Node, anchor: Node): Node | undefined {
+  return ownNodes(fn, 'goto_statement').find((jump) => {
+    const label = jumpTarget(jump);
+    return (
+      label !== undefined && label.parent === anchor.parent && jump.start < anchor.start && label.start >= anchor.start
+    );
+  });
+}
+
+/** A lock in a callback shares the function's variable, so the callback must run at once. */
+function runsAtOnce(fn: Node, call: Node): boolean {
+  const closure = enclosingFunction(call) as Node;
+  if (closure === fn) return true;
+  const runner = invocationOf(closure) ?? callTaking(closure);
+  return (
+    runner !== undefined &&
+    !runner.parent?.is('go_statement', 'defer_statement') &&
+    !/\.Go$/.test(runner.get('function')?.text ?? '') &&
+    runsAtOnce(fn, closure)
+  );
+}
+
+/** `outOfLoops` lifts it above the loops around it where it can, so that one `defer` serves them. */
+export function anchorOf({ fn: owner, locks, unlocks }: Span, outOfLoops: boolean): Node {
+  const fn = owner as Node;
+  const first = locks[0] as LockSite;
+  const late = locks.find(({ call }) => !runsAtOnce(fn, call));
+  if (late)
+    refuse(
+      late.call,
+      'the lock is taken in a closure that runs apart from its unlock',
+      'Lock and unlock in one function, then run argus again.',
+    );
+
+  let anchor = commonStatement(
+    fn,
+    [...locks, ...unlocks].map(({ call }) => call),
+  );
+  const fits = (statement: Node): boolean => locks.every((lock) => canNamePoolAt(statement, lock));
+  if (!fits(anchor)) {
+    refuse(
+      first.query.handle.root,
+      'the pool cannot be named before the statement that holds both the lock and its unlock',
+      'Put the pool in a variable before that statement, then run argus again.',
+    );
+  }
+  for (let loop = enclosingLoop(anchor); outOfLoops && loop; loop = enclosingLoop(loop)) {
+    const statement = enclosingStatement(loop) as Node;
+    if (fits(statement) && !jumpOver(fn, statement)) anchor = statement;
+  }
+  const jump = jumpOver(fn, anchor);
+  if (jump)
+    refuse(
+      jump,
+      'this goto would jump over the declaration of the lock transaction',
+      'Move the locked part into a function of its own, then run argus again.',
+    );
+  return anchor;
+}

@@ -1,0 +1,166 @@
+import { begunOn } from '../../src/detect/check-scope.ts';
+import { callsIn } from '../../src/detect/section.ts';
+import type { LockSite } from '../../src/detect/sites.ts';
+import type { Span } from '../../src/detect/spans.ts';
+import { commentsOn } from '../../src/go/layout.ts';
+import type { Node } from '../../src/go/node.ts';
+import { Obstacle } from '../../src/go/obstacle.ts';
+import {
+  calledName,
+  compact,
+  deferralOf,
+  enclosingFunction,
+  enclosingStatement,
+  receiverOf,
+  targetsOf,
+} from '../../src/go/syntax.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { referentOf } from '../../src/resolve/types.ts';
+import { requireEditable } from '../../src/rewrite/editable.ts';
+import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
+import { indentOf, remove } from '../../src/rewrite/statements.ts';
+import { requireUnnamedColumn } from './conditions.ts';
+import { bareDeferral, discardingStatement } from './unlock.ts';
+
+/*
+ * A session lock in a transaction becomes the transaction lock, and its unlock goes. That is safe
+ * when the lock's span was the transaction's already.
+ */
+
+/** `if _, err := unlock(); err != nil { … }`, whose body only handles the unlock's own failure. */
+function checkingStatement({ query: { use } }: LockSite): Node | undefined {
+  const statement = enclosingStatement(use.expression);
+  const error = targetsOf(use.expression).at(-1);
+  const isOwnCheck =
+    statement?.is('if_statement') && error && statement.get('initializer')?.is('short_var_declaration');
+  return isOwnCheck &&
+    !use.into &&
+    compact(statement?.get('condition') as Node) === `${error.text}!=nil` &&
+    !statement?.get('alternative')
+    ? statement
+    : undefined;
+}
+
+function dropUnlock(program: Program, unlock: LockSite): SourceEdit {
+  const alone = discardingStatement(program, unlock) ?? checkingStatement(unlock);
+  const closure = enclosingFunction(unlock.call) as Node;
+  const statement =
+    bareDeferral(program, unlock) ??
+    (closure.list('body').length === 1 && alone?.parent === closure.get('body') ? deferralOf(closure) : undefined) ??
+    alone;
+  if (!statement || unlock.query.statement.shape !== 'plain') {
+    refuse(
+      unlock.call,
+      "the unlock's result is used",
+      'Change the lock to its _xact_ function and delete the unlock by hand.',
+    );
+  }
+  const { file } = statement;
+  const removal = remove(statement);
+  const inside = file.commentsIn(statement).map(({ start, end }) => file.text.slice(start, end));
+  if (commentsOn(statement).length === 0) return removal;
+  // A directive left on a line of its own would apply to the next statement.
+  const comments = commentsOn(statement).map(({ start, end }) => file.text.slice(start, end));
+  if (comments.some((comment) => /^\/[/*]\s*(?:nolint|lint:|#nosec|argus:)/.test(comment))) {
+    refuse(
+      statement,
+      'a linter directive is attached to the unlock, which would go',
+      'Delete that comment, then run argus again.',
+    );
+  }
+  const text = inside.map((comment) => `${comment}\n${indentOf(statement)}`).join('');
+  return removal.wholeLines && inside.length === 0
+    ? removal
+    : { file, start: statement.start, end: statement.end, text };
+}
+
+/** Whether the function begins the transaction, or is the callback that it lasts for. */
+function ownsTransaction(program: Program, { query }: LockSite, fn: Node | undefined): boolean {
+  const declared = referentOf(program, query.handle.root);
+  return (
+    declared !== undefined &&
+    fn !== undefined &&
+    declared.within(fn) &&
+    (fn.is('func_literal') || !declared.parent?.is('parameter_declaration'))
+  );
+}
+
+function spanChanges({ program, analysis }: Context, site: LockSite, span: Span): Obstacle[] {
+  const check = 'Check that the lock should last exactly as long as the transaction.';
+  const [stray] = span.unlocks.length === 0 ? analysis.pairing.straysFor(site) : [];
+  if (stray)
+    refuse(
+      stray.call,
+      'the unlock is in another function',
+      'Change the lock to its _xact_ function and delete the unlock, if the transaction spans both.',
+    );
+  if (span.triggers.some(({ when }) => when === 'returned' || when === 'stored')) {
+    return [
+      new Obstacle(
+        site.call,
+        'the unlock runs from a closure, and the fix frees the lock when the transaction ends',
+        check,
+      ),
+    ];
+  }
+  if (
+    !ownsTransaction(program, site, span.fn) &&
+    (span.unlocks.length > 0 || begunOn(program, site).some((role) => role !== 'pool'))
+  ) {
+    return [
+      new Obstacle(
+        site.query.handle.root,
+        "the transaction is the caller's, and the lock would last until the caller ends it",
+        check,
+      ),
+    ];
+  }
+  const tx = compact(site.query.handle.root);
+  const isEnd = (call: Node): boolean =>
+    /^(?:Commit|Rollback)$/.test(calledName(call)) && compact(receiverOf(call) ?? call) === tx;
+  const isWork = (call: Node): boolean =>
+    !isEnd(call) && !/^(?:fmt|errors|log|slog)\./.test(call.text) && !deferralOf(call);
+  const calls = callsIn(span.section);
+  const commit = calls.find((call) => isEnd(call) && calledName(call) === 'Commit');
+  const after =
+    commit &&
+    span.unlocks.length > 0 &&
+    calls.find((call) => call.start > (enclosingStatement(commit) as Node).end && isWork(call));
+  if (after) return [new Obstacle(after, 'this runs after the commit, and would no longer be under the lock', check)];
+  const lastUnlock = span.triggers.filter(({ when }) => when === 'now').at(-1)?.step;
+  const outside =
+    lastUnlock &&
+    !commit &&
+    span.fn
+      ?.find('call_expression')
+      .find(
+        (call) => call.start > lastUnlock.end && isWork(call) && !call.within(enclosingStatement(lastUnlock) as Node),
+      );
+  return outside ? [new Obstacle(outside, 'this runs after the unlock, and would now be under the lock', check)] : [];
+}
+
+export function transactionForm(context: Context, site: LockSite, span: Span): Fix {
+  const { program } = context;
+  for (const lock of span.locks) {
+    requireEditable(program, lock.call, lock.query.sql.file);
+    requireUnnamedColumn(context, lock);
+    if (lock.query.route === 'prepared')
+      refuse(
+        lock.call,
+        'other code may run the same prepared statement',
+        'Change it to the _xact_ function and delete the unlock by hand.',
+      );
+  }
+  const caveats = spanChanges(context, site, span);
+  const edits = [
+    ...span.locks.flatMap((lock) => renameToTransactionLock(program, lock)),
+    ...span.unlocks.map((unlock) => dropUnlock(program, unlock)),
+  ];
+  return {
+    title: 'Use the transaction lock, which needs no unlock',
+    edits,
+    caveats,
+    repairs: span.locks.map(({ call }) => call),
+  };
+}

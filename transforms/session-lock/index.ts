@@ -1,0 +1,116 @@
+import type { Finding } from '../../src/detect/finding.ts';
+import { identityOf } from '../../src/detect/keys.ts';
+import { acquiredIn, takenBefore } from '../../src/detect/leaks.ts';
+import type { LockSite } from '../../src/detect/sites.ts';
+import { endsHolding, type Span } from '../../src/detect/spans.ts';
+import type { Node } from '../../src/go/node.ts';
+import { requireEditable } from '../../src/rewrite/editable.ts';
+import { type Context, type Fix, refuse, type Transform } from '../../src/rewrite/fix.ts';
+import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
+import { guardReturns, redirect } from '../connection.ts';
+import { atomicForm } from './atomic.ts';
+import { closureForm, wrappable } from './closure.ts';
+import {
+  commonCaveats,
+  LEADER,
+  OWN_CONNECTION,
+  requireMovableLock,
+  requirePlainCall,
+  spanCaveats,
+} from './conditions.ts';
+import { transactionForm } from './in-transaction.ts';
+import { inlineForm } from './inline.ts';
+import { handsOver, keptForm } from './kept.ts';
+
+/** The function has a connection at hand, and the lock was meant for it. */
+function onAcquiredConnection({ program }: Context, site: LockSite, span: Span): Fix | undefined {
+  const taken = takenBefore(program, site);
+  const conn = taken?.role === 'conn' ? acquiredIn(program, taken.variable) : undefined;
+  const isDeferred = conn?.returns.some(
+    (call) => call.closest((node) => node.is('defer_statement')) && call.start < site.call.start,
+  );
+  if (
+    !conn ||
+    conn.returns.length !== 1 ||
+    !isDeferred ||
+    span.triggers.some(({ when }) => when === 'returned' || when === 'stored')
+  )
+    return undefined;
+  const pooled = [...span.locks, ...span.unlocks].filter(({ query }) => query.handle.role === 'pool');
+  const edits = [...pooled.flatMap((each) => redirect(program, each, conn.variable)), ...guardReturns(program, conn)];
+  return { title: 'Take the lock on the connection that is already acquired', edits, caveats: [] };
+}
+
+function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): never {
+  const other = analysis.pairing.strays.find(({ call }) => call.declaration === site.call.declaration);
+  if (other && span.unlocks.length === 0) {
+    const reason = `this unlock names another key or mode than the lock's ${site.fn.name}(${identityOf(site.keys)})`;
+    refuse(other.call, reason, 'Give both the same key and mode, then run argus again.');
+  }
+  const exit = span.section.leaks.find((step) => step !== span.fn);
+  const reason =
+    span.unlocks.length === 0
+      ? 'nothing unlocks it, so it seems to be held for good'
+      : 'the lock is still held here, as if for good';
+  return refuse(
+    span.unlocks.length > 0 && exit ? exit : site.call,
+    reason,
+    `${LEADER} If the unlock is only forgotten, add it and run argus again.`,
+  );
+}
+
+function onPool(context: Context, site: LockSite, span: Span): Fix[] {
+  const { program } = context;
+  if (!span.fn) refuse(site.call, 'the lock is taken outside any function', LEADER);
+  if (handsOver(context, span)) return [keptForm(context, span)];
+  for (const lock of span.locks) requireMovableLock(context, lock);
+  if (endsHolding(span)) refuseUnreleased(context, site, span);
+  for (const unlock of span.unlocks) requirePlainCall(context, unlock);
+
+  const repairs: Node[] = span.locks.map(({ call }) => call);
+  const redirected = onAcquiredConnection(context, site, span);
+  if (redirected) return [{ ...redirected, repairs }];
+  const caveats = [...spanCaveats(context, span), ...commonCaveats(context, span)];
+  const part = wrappable(program, span);
+  if (!part)
+    return [{ title: 'Hold the lock in a transaction of its own', edits: inlineForm(program, span), caveats, repairs }];
+  const { edits } = closureForm(program, part);
+  return [
+    { title: 'Hold the lock in a transaction of its own, with BeginFunc', edits, caveats },
+    ...atomicForm(program, span, part, caveats),
+  ];
+}
+
+/** For --strict: the lock is sound, and the Go linter wants a comment that says so on it and on each unlock. */
+function annotate(context: Context, { site, span }: Finding<'session-lock'>): Fix {
+  const { verdicts, pairing } = context.analysis;
+  const calls = [site, ...(span?.unlocks ?? []), ...pairing.straysFor(site)].map(({ call }) => call);
+  return ignoreFix(
+    calls,
+    verdicts.get(site)?.why ?? '',
+    context,
+    (finding) => !('isSound' in finding && finding.isSound),
+  );
+}
+
+export const sessionLock: Transform<'session-lock'> = {
+  fixes(finding, context) {
+    const { site, span } = finding;
+    if (!span)
+      refuse(
+        site.call,
+        'no lock with this key and mode was found',
+        "Give it its lock's key and mode, or delete it; then run argus again.",
+      );
+    if (finding.isSound) return [annotate(context, finding)];
+    requireEditable(context.program, site.call, site.query.sql.file);
+    const { role, root } = site.query.handle;
+    if (role === 'tx') return [transactionForm(context, site, span)];
+    if (role === 'pool') return onPool(context, site, span);
+    const reason =
+      role === 'mixed'
+        ? 'it is a pool for some callers and not for others'
+        : 'its type, or the values that reach it, cannot be seen';
+    return refuse(root, reason, `${OWN_CONNECTION} If it is always one connection already, add an ignore comment.`);
+  },
+};

@@ -1,0 +1,92 @@
+import type { LockSite } from '../../src/detect/sites.ts';
+import type { Span } from '../../src/detect/spans.ts';
+import { pointsToBool } from '../../src/detect/use.ts';
+import type { Node } from '../../src/go/node.ts';
+import { enclosingLoop, enclosingStatement, ownNodes } from '../../src/go/syntax.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
+import { append, insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
+import { freshLocal } from '../../src/rewrite/symbols.ts';
+import { anchorOf } from './anchor.ts';
+import { conditionalUnlock, isPerIteration, OWN_CONNECTION } from './conditions.ts';
+import { spellPool } from './pool.ts';
+import { bareDeferral, releaseInPlace } from './unlock.ts';
+
+/*
+ *                                                  lock := argus.NewLockTx(db)
+ *                                                  defer lock.Release()
+ *     db.Exec("SELECT pg_advisory_lock($1)", k)    lock.Exec("SELECT pg_advisory_xact_lock($1)", k)
+ *     defer db.Exec("SELECT pg_advisory_unlock…
+ *
+ * The form that fits any function. The lock transaction begins at the lock's own statement, so
+ * that statement's error handling and context serve it, and no control flow changes. Releasing
+ * twice, or without the lock, does nothing.
+ */
+
+/** The deferred unlock, if it can move up to the declaration without passing another `defer`. */
+export function movableDeferral(program: Program, { fn, unlocks, locks }: Span, anchor: Node): Node | undefined {
+  const deferral = unlocks.length === 1 ? bareDeferral(program, unlocks[0] as LockSite) : undefined;
+  if (
+    !deferral ||
+    !fn ||
+    !ownNodes(fn, 'defer_statement').includes(deferral) ||
+    deferral.start < (locks[0] as LockSite).call.start
+  )
+    return undefined;
+  const passes = ownNodes(fn, 'defer_statement').some(({ start }) => start >= anchor.start && start < deferral.start);
+  return passes || deferral.parent?.children.filter(({ field }) => field === 'statement').length === 1
+    ? undefined
+    : deferral;
+}
+
+/** Whether the function's own deferred unlock already covers every way in which it can hold a connection. */
+function isCovered(program: Program, span: Span): boolean {
+  const isAnswered = ({ fn, query: { use } }: LockSite): boolean =>
+    !use.into || (fn.isTry && pointsToBool(program, use.into));
+  const { triggers, section, locks } = span;
+  return (
+    triggers.length > 0 &&
+    triggers.every(({ when }) => when === 'deferred') &&
+    section.leaks.length === 0 &&
+    !conditionalUnlock(span) &&
+    locks.every(isAnswered)
+  );
+}
+
+/** Releases on the paths that forget to, where no `defer` can stand in for them. */
+function missingReleases(span: Span, release: string, escapes: boolean): SourceEdit[] {
+  const { section, locks } = span;
+  const laps = isPerIteration(span) && section.retaken ? section.laps : [];
+  const jumps = [...laps.filter((step) => step.is('continue_statement')), ...(escapes ? section.leaks : [])];
+  const body = enclosingLoop((locks[0] as LockSite).call)?.get('body');
+  const atEnd = body && laps.some((step) => !step.is('continue_statement')) ? [append(body, release)] : [];
+  return [
+    ...jumps.map((jump) =>
+      insertBefore(jump.parent?.is('labeled_statement') ? jump : (enclosingStatement(jump) as Node), [release]),
+    ),
+    ...atEnd,
+  ];
+}
+
+export function inlineForm(program: Program, span: Span): SourceEdit[] {
+  const first = span.locks[0] as LockSite;
+  const escapes = span.triggers.some(({ when }) => when === 'returned' || when === 'stored');
+  const anchor = anchorOf(span, !escapes);
+  if (span.section.retaken && !isPerIteration(span) && enclosingLoop(anchor)) {
+    refuse(first.call, 'locks pile up in this loop, and each would keep a connection of its own', OWN_CONNECTION);
+  }
+  const lock = freshLocal(program, anchor, span, ['lock', 'lockTx']);
+  const { newLock, extras } = spellPool(program, first, anchor);
+  const moved = escapes ? undefined : movableDeferral(program, span, anchor);
+  const needsDefer = !escapes && (moved !== undefined || !isCovered(program, span));
+  return [
+    insertBefore(anchor, [`${lock} := ${newLock}`, ...(needsDefer ? [`defer ${lock}.Release()`] : [])], extras),
+    ...span.locks.flatMap((site) => [
+      ...replace(site.query.handle.root, lock),
+      ...(site.fn.scope === 'session' ? renameToTransactionLock(program, site) : []),
+    ]),
+    ...(moved ? [remove(moved)] : span.unlocks.flatMap((unlock) => releaseInPlace(program, unlock, lock))),
+    ...missingReleases(span, `${lock}.Release()`, escapes),
+  ];
+}

@@ -1,0 +1,31 @@
+import type { LockSite } from '../../src/detect/sites.ts';
+import type { Driver } from '../../src/drivers/driver.ts';
+import type { Node } from '../../src/go/node.ts';
+import type { Handle } from '../../src/resolve/handles.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import type { Imported } from '../../src/rewrite/fix.ts';
+import { support } from '../../src/rewrite/symbols.ts';
+
+/** How new code at some place names a site's pool and the generated package. */
+export interface PoolSpelling {
+  readonly driver: Driver;
+  readonly argus: Imported;
+  readonly pool: string;
+  readonly newLock: string;
+  readonly extras: { readonly uses: readonly Imported[]; readonly keeps: readonly Node[] };
+}
+
+export function spellPool(program: Program, { query }: LockSite, at: Node): PoolSpelling {
+  const { root, driver, access } = query.handle as Required<Handle>;
+  const argus = support(program, at, driver);
+  const operand = access.suffix && root.is('unary_expression') ? `(${root.text})` : root.text;
+  const value = access.prefix + operand + access.suffix;
+  const pool = access.viaInterface ? `${argus.name}.${driver.support.asPool}(${value})` : value;
+  return {
+    driver,
+    argus,
+    pool,
+    newLock: `${argus.name}.${driver.support.newLockTx}(${pool})`,
+    extras: { uses: [argus], keeps: [root] },
+  };
+}

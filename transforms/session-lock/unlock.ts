@@ -1,0 +1,74 @@
+import type { LockSite } from '../../src/detect/sites.ts';
+import { isNeverRead, pointsToBool } from '../../src/detect/use.ts';
+import { commentsOn } from '../../src/go/layout.ts';
+import type { Node } from '../../src/go/node.ts';
+import { deferralOf, enclosingFunction, enclosingStatement, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
+import { readsOf } from '../../src/resolve/forward.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { declarationOf } from '../../src/resolve/types.ts';
+import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { isWithinReach } from '../../src/rewrite/ignore-comment.ts';
+import { contextSetup } from '../../src/rewrite/orphans.ts';
+import { type Extras, replace } from '../../src/rewrite/statements.ts';
+
+/** The statement that does nothing but make the call and drop its results. */
+export function discardingStatement(program: Program, { query: { use } }: LockSite): Node | undefined {
+  const { expression, into } = use;
+  if (into && !isNeverRead(program, into)) return undefined;
+  const targets = targetsOf(expression);
+  const isDropped =
+    targets.length > 0 && targets.every(({ text }) => text === '_') && expression.parent?.children.length === 1;
+  const statement = isDropped ? expression.parent?.parent : expression.parent;
+  return statement?.field === 'statement' && (isDropped || statement.is('expression_statement', 'defer_statement'))
+    ? statement
+    : undefined;
+}
+
+/** The `defer` that does nothing but unlock, if it can go without a trace: no comment is on it or reaches it. */
+export function bareDeferral(program: Program, unlock: LockSite): Node | undefined {
+  const statement = discardingStatement(program, unlock);
+  const closure = enclosingFunction(unlock.call) as Node;
+  const deferral = statement?.is('defer_statement') ? statement : statement && deferralOf(closure);
+  if (!deferral || commentsOn(deferral).length > 0 || isWithinReach(deferral.file, deferral.line)) return undefined;
+  if (deferral === statement) return deferral;
+  const body = closure.list('body');
+  const preparing = body.flatMap(
+    (other) =>
+      contextSetup(program, other) ??
+      (other.is('var_declaration') && other.find('call_expression').length === 0 ? [other] : []),
+  );
+  const hasArguments = (deferral.children[0] as Node)
+    .list('arguments')
+    .some((argument) => argument.find('call_expression').length > 0);
+  return !hasArguments && body.every((other) => other === statement || preparing.includes(other))
+    ? deferral
+    : undefined;
+}
+
+/** gorm's `result := db.Exec(…)`, whose only uses are `result.Error`. */
+function errorReads(program: Program, target: Node | undefined): Node[] | undefined {
+  if (!target || declarationOf(program, target) !== target) return undefined;
+  const reads = readsOf(program, target).map(selectionFrom);
+  return reads.every((read) => read?.name === 'Error') ? reads.map((read) => read?.node as Node) : undefined;
+}
+
+/** Turns an unlock into a release of `lock` in the same place. What handles its error stays. */
+export function releaseInPlace(program: Program, unlock: LockSite, lock: string, extras: Extras = {}): SourceEdit[] {
+  const { expression, yields, into } = unlock.query.use;
+  const answer = into && !isNeverRead(program, into) ? into : undefined;
+  const recipe = 'Keep only the error of the unlock, or scan its answer into a bool; then run argus again.';
+  if (answer && !pointsToBool(program, answer))
+    refuse(answer, "the unlock's answer is read into something other than a bool", recipe);
+  const call = answer ? `${lock}.ReleaseInto(${answer.text})` : `${lock}.Release()`;
+  const edits = replace(expression, call, { ...extras, keeps: [...(extras.keeps ?? []), ...(answer ? [answer] : [])] });
+
+  const [first, second, ...others] = targetsOf(expression);
+  const isStatement = expression.parent?.is('expression_statement', 'defer_statement', 'go_statement');
+  if (isStatement || yields === 'error' || (first?.text === '_' && !second)) return edits;
+  if (yields === 'result-and-error' && first?.text === '_' && second && others.length === 0) {
+    return [...replace(first, '', {}, { start: first.start, end: second.start }), ...edits];
+  }
+  const reads = second ? undefined : errorReads(program, first);
+  if (!reads) refuse(enclosingStatement(expression) ?? expression, "the unlock's result is used", recipe);
+  return [...edits, ...reads.flatMap((read) => replace(read, (first as Node).text, { keeps: read.all('operand') }))];
+}
