@@ -45,7 +45,7 @@ function entriesOf(child: Node): Entry[] {
       return child.children.flatMap((parameter) => from(parameter.all('name'), body));
     }
     case 'expression_list':
-      return child.field === 'alias' ? from(child.children, (child.parent?.get('value') as Node).end) : [];
+      return child.field === 'alias' ? from(child.children, (child.next as Node).end) : [];
     case 'for_clause':
     case 'labeled_statement':
       return child.children.flatMap(entriesOf);

@@ -30,8 +30,7 @@ function onAcquiredConnection({ program }: Context, site: LockSite, span: Span):
     (call) => call.closest((node) => node.is('defer_statement')) && call.start < site.call.start,
   );
   if (
-    !conn ||
-    conn.returns.length !== 1 ||
+    conn?.returns.length !== 1 ||
     !isDeferred ||
     span.triggers.some(({ when }) => when === 'returned' || when === 'stored')
   )
