@@ -97,7 +97,7 @@ export async function analyse(program: Program, strict: boolean): Promise<Analys
       const pooled = new Set(
         locks.filter(({ query }) => query.handle.role === 'pool').map((lock) => pairing.spanOf.get(lock) as Span),
       );
-      const ends = findNests(program, [...pooled], locks).flatMap((nest) =>
+      const ends = findNests(program, pairing, [...pooled], locks).flatMap((nest) =>
         [nest.outer, pairing.spanOf.get(nest.inner)].map((end) => ({ end, nest })),
       );
       nests = groupBy(ends, ({ end }) => end);

@@ -13,11 +13,15 @@ import {
 import { isDefined } from '../text/collections.ts';
 import type { Use } from './use.ts';
 
-/** What is known while a lock is held, by the spelling of the expressions concerned. */
+/** How a lock call went: it has the lock, a try-lock said no, or it returned an error. */
+export type Outcome = 'held' | 'busy' | 'failed';
+
+/** What is known after a lock call, by the spelling of the expressions concerned. */
 export interface Belief {
-  /** Errors that are nil, and values that carry one: the lock call succeeded. */
-  readonly succeeded: readonly string[];
-  /** Conditions that hold: a try-lock's answer, flags set since, and the guards around the lock. */
+  readonly outcome: Outcome;
+  /** The call's error, and values that carry it. */
+  readonly errors: readonly string[];
+  /** Conditions that are true just when it is held: a try-lock's answer, flags set since, and the guards around the lock. */
   readonly truths: readonly string[];
 }
 
@@ -26,17 +30,21 @@ function spell(...nodes: (Node | undefined)[]): string[] {
 }
 
 /** What is known once a call has taken its lock, during the step `start`. */
-export function beliefAfter({ expression, into, returnsRows, yields }: Use, start: Node): Belief {
-  // A lock taken in a callback succeeded only if the call that ran the callback did.
+export function beliefAfter(
+  { expression, into, returnsRows, yields }: Use,
+  start: Node,
+  outcome: Outcome = 'held',
+): Belief {
+  // A lock taken in a callback errors only if the call that ran the callback did.
   const call =
     enclosingFunction(expression) === enclosingFunction(start) ? expression : start.find('call_expression')[0];
   const targets = call ? targetsOf(call) : [];
-  const returned = returnsRows && yields === 'result-and-error' ? targets[0] : undefined;
+  const returned = returnsRows && yields === 'result-and-error' ? (targets[0] ?? call) : undefined;
   const guards: Node[] = [];
   for (let node: Node | undefined = expression; node; node = node.parent) {
-    if (node.field === 'consequence') guards.push(node.parent?.get('condition') as Node);
+    if (node.field === 'consequence' && outcome === 'held') guards.push(node.parent?.get('condition') as Node);
   }
-  return { succeeded: spell(call, targets.at(-1)), truths: spell(into && addressed(into), returned, ...guards) };
+  return { outcome, errors: spell(call, targets.at(-1)), truths: spell(into && addressed(into), returned, ...guards) };
 }
 
 export function judge(condition: Node, belief: Belief): boolean | undefined {
@@ -44,18 +52,22 @@ export function judge(condition: Node, belief: Belief): boolean | undefined {
   const isError = (operand: Node | undefined): boolean =>
     operand !== undefined &&
     [compact(operand), compact(operand).replace(/\.(?:Error|Err\(\))$/, '')].some((name) =>
-      belief.succeeded.includes(name),
+      belief.errors.includes(name),
     );
   if (node.is('true', 'false')) return node.is('true');
   // The answer may be scanned into a struct of one field, or a sql.NullBool.
   const named = spell(node, node.is('selector_expression') ? node.get('operand') : undefined);
-  if (named.some((name) => belief.truths.includes(name))) return true;
+  if (named.some((name) => belief.truths.includes(name))) return belief.outcome === 'held';
   if (node.is('call_expression')) {
-    return /^errors\.(?:Is|As)$/.test(calleeOf(node).text) && isError(argumentsOf(node)[0]) ? false : undefined;
+    const testsError = /^errors\.(?:Is|As)$/.test(calleeOf(node).text) && isError(argumentsOf(node)[0]);
+    return testsError && belief.outcome !== 'failed' ? false : undefined;
   }
   const isEquality = node.operator === '==' || node.operator === '!=';
-  if (isEquality && node.children.some(isError))
-    return node.children.some((operand) => operand.is('nil')) === (node.operator === '==');
+  if (isEquality && node.children.some(isError)) {
+    const isNil = node.children.some((operand) => operand.is('nil'));
+    if (belief.outcome === 'failed') return isNil ? node.operator === '!=' : undefined;
+    return isNil === (node.operator === '==');
+  }
   if (!isEquality && !/^(?:!|&&|\|\|)$/.test(node.operator)) return undefined;
 
   const values = node.children.map((operand) => judge(operand, belief));
@@ -75,16 +87,17 @@ export function beliefPast(step: Node, belief: Belief): Belief {
   const { targets = [], values = [] } = (code[0] && sidesOf(code[0])) ?? {};
   const assigned = spell(...targets);
   const raised = targets.filter(
-    (_, i) => values.length === targets.length && judge(values[i] as Node, belief) === true,
+    (_, i) => values.length === targets.length && judge(values[i] as Node, belief) === (belief.outcome === 'held'),
   );
   const scan = code
     .flatMap((node) => (node.text.includes('Scan') ? node.find('call_expression') : []))
-    .find((call) => belief.succeeded.includes(compact(calleeOf(call)).replace(/\.Scan$/, '')));
+    .find((call) => belief.errors.includes(compact(calleeOf(call)).replace(/\.Scan$/, '')));
   const [into] = scan ? argumentsOf(scan) : [];
   const kept = (names: readonly string[], ...learnt: (Node | undefined)[]): string[] =>
     [...new Set([...names.filter((name) => !assigned.includes(name)), ...spell(...learnt)])].slice(0, MAX_TRUTHS);
   return {
-    succeeded: kept(belief.succeeded, scan, scan && targetsOf(scan)[0]),
+    outcome: belief.outcome,
+    errors: kept(belief.errors, scan, scan && targetsOf(scan)[0]),
     truths: kept(belief.truths, into && addressed(into), ...raised),
   };
 }

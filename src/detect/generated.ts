@@ -34,8 +34,9 @@ function handleInside(program: Program, call: Node, method: string): Handle {
 /** A generated function's query runs on whatever its caller holds, so each call of it is a query. */
 export function atCallers(program: Program, query: Query): Query[] {
   const fn = query.call.file.generated && query.route === 'direct' ? enclosingFunction(query.call) : undefined;
-  const calls = fn && isInjected(program, query) ? callsOf(program, fn).direct : [];
-  if (!fn || calls.length === 0) return [query];
+  if (!fn || !isInjected(program, query)) return [query];
+  const calls = callsOf(program, fn).direct;
+  if (calls.length === 0) return [{ ...query, handle: unknownHandle(query.handle.root) }];
   const method = calledName(query.call);
   return calls.map((call) => {
     const passed = argumentFor(program, query.handle.root, call);

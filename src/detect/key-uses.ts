@@ -1,5 +1,5 @@
 import type { Node } from '../go/node.ts';
-import { enclosingFunction } from '../go/syntax.ts';
+import { callTaking, enclosingFunction } from '../go/syntax.ts';
 import { spellName } from '../registry/registry.ts';
 import { callsOf } from '../resolve/forward.ts';
 import { withoutConversions } from '../resolve/integers.ts';
@@ -40,7 +40,12 @@ function expand(program: Program, use: KeyUse, depth: number): KeyUse[] {
 }
 
 export function keyUsesOf(program: Program, site: LockSite): KeyUse[] {
-  return site.keys.length === 0 ? [] : expand(program, { site, at: site.call, keys: site.keys }, 0);
+  const { call, keys, query } = site;
+  // A number in generated SQL is one key, however many callers it has.
+  const isInGenerated = query.route === 'generated' && keys.every(({ inputs }) => inputs.length === 0);
+  return keys.length === 0
+    ? []
+    : expand(program, { site, at: (isInGenerated && callTaking(query.sql)) || call, keys }, 0);
 }
 
 /** The values of a use's keys, if all are known. */

@@ -6,10 +6,11 @@ import { originsOf } from '../resolve/origins.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
 import { cached } from '../text/collections.ts';
+import { holdersOf } from './holders.ts';
 import { type Trigger, triggersOfClosure } from './releases.ts';
 import { type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
-import type { Span } from './spans.ts';
+import { handsOver, type Pairing, type Span } from './spans.ts';
 
 /** A lock that can be asked for while another is held. */
 export interface Nest {
@@ -64,10 +65,20 @@ const callersOf = remembered<readonly Node[]>([], (program, fn) => {
 });
 
 /** Climbs from each lock to its callers, looking for one that stands in the section of a pooled lock. */
-export function findNests(program: Program, pooled: readonly Span[], locks: readonly LockSite[]): Nest[] {
+export function findNests(
+  program: Program,
+  pairing: Pairing,
+  pooled: readonly Span[],
+  locks: readonly LockSite[],
+): Nest[] {
   const holders = new Map<Node, Span[]>();
   for (const span of pooled) {
-    const steps = [span, ...borrowersOf(program, span)].flatMap(({ section }) => [...section.steps]);
+    const strays = handsOver(pairing, span) ? pairing.straysFor(span.locks[0] as LockSite) : [];
+    const inCallers =
+      strays.length > 0
+        ? holdersOf(program, span.locks, strays).sections
+        : borrowersOf(program, span).map(({ section }) => section);
+    const steps = [span.section, ...inCallers].flatMap((section) => [...section.steps]);
     for (const code of steps.flatMap(evaluatedBy)) cached(holders, code, () => []).push(span);
   }
   const modules = new Set(

@@ -1,14 +1,16 @@
 import type { QueryMethod } from '../drivers/driver.ts';
 import { likelyQueryMethod, queryMethod } from '../drivers/lookup.ts';
+import { stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, callTaking, receiverOf, selectionFrom } from '../go/syntax.ts';
 import { destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
 import { callsPassedOn, type Handle, handleNear, handleOf, mergeHandles } from '../resolve/handles.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { stringCarrying, type Text, textsOf } from '../resolve/strings.ts';
-import { referentOf } from '../resolve/types.ts';
+import { stringCarrying, Text, textsOf } from '../resolve/strings.ts';
+import { functionCalled, referentOf } from '../resolve/types.ts';
 import { parseSql } from '../sql/parser.ts';
+import { HOLE } from '../sql/placeholders.ts';
 import { readStatement, type Statement } from '../sql/statement.ts';
 import { type Use, useOf } from './use.ts';
 
@@ -48,11 +50,13 @@ function bindArguments(program: Program, args: readonly Node[]): Node[] {
 }
 
 /** The calls that run a prepared statement. One bound to a transaction by `tx.Stmt` runs there. */
-function preparedRuns(program: Program, prepared: Node, handle: Handle): Delivery[] {
+function preparedRuns(program: Program, prepared: Node, handle: Handle, isBound = false): Delivery[] {
   return destinationsOf(program, prepared).flatMap((statement): Delivery[] => {
     const binder = callTaking(statement);
     if (binder && /^Stmt(?:x)?(?:Context)?$/.test(calledName(binder))) {
-      return preparedRuns(program, binder, handleOf(program, receiverOf(binder) ?? binder, 'Exec'));
+      return isBound
+        ? []
+        : preparedRuns(program, binder, handleOf(program, receiverOf(binder) ?? binder, 'Exec'), true);
     }
     const { name = '', node: call } = selectionFrom(statement) ?? {};
     const method = handle.driver
@@ -152,4 +156,36 @@ export function queriesSending(program: Program, sql: Node): Query[] {
         return { ...delivery, sql, text, statement, use, varies: texts.length > 1 };
       });
   });
+}
+
+/** For a lock function's bare name given to a query builder, as in `goqu.Func(name, key)`: where the built SQL is sent. */
+export function queriesBuiltFrom(program: Program, name: Node): Query[] {
+  const isSent = (node: Node): boolean => {
+    const call = callTaking(node);
+    return (
+      call !== undefined &&
+      handleNear(program, call).role !== 'unknown' &&
+      likelyQueryMethod(calledName(call), node.index) !== undefined
+    );
+  };
+  const builtInto = (node: Node): Node | undefined => {
+    const call = callTaking(node) ?? selectionFrom(node)?.node;
+    const isBuilder = call?.is('call_expression') && !isSent(node) && !functionCalled(program, call);
+    return isBuilder && !NEVER_QUERIES.test(qualifiedName(program, calleeOf(call as Node)) ?? '') ? call : undefined;
+  };
+  const builder = builtInto(name);
+  if (!builder) return [];
+  const text = new Text([
+    { text: 'SELECT ', node: builder },
+    { text: stringValue(name), node: name, skip: 0 },
+    { text: `(${HOLE})`, node: builder },
+  ]);
+  return destinationsOf(program, builder, builtInto)
+    .filter(isSent)
+    .flatMap((sql) =>
+      deliveriesOf(program, sql).map((delivery): Query => {
+        const use = useOf(delivery.call, delivery.method, false);
+        return { ...delivery, route: 'indirect', sql, text, statement: readStatement(text.value), use, varies: false };
+      }),
+    );
 }

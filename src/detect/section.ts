@@ -12,6 +12,8 @@ export interface Section {
   readonly steps: ReadonlySet<Node>;
   /** Returns, and the function's end, that are reached with no unlock made or arranged. */
   readonly leaks: readonly Node[];
+  /** The leaks that are reached without going round the lock's loop. */
+  readonly firstLeaks: readonly Node[];
   /** The triggers that are reached, other than by going round the lock's loop again. */
   readonly reached: ReadonlySet<Trigger>;
   /** Steps after which the lock's loop goes round with no unlock made or arranged. */
@@ -42,7 +44,7 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
   const start = stepIn(fn, use.expression);
   const loop = enclosingLoop(start);
   const asking = new Set([start, ...rivals.map((rival) => stepIn(fn, rival))]);
-  const [steps, leaks, laps] = [new Set<Node>(), new Set<Node>(), new Set<Node>()];
+  const [steps, leaks, firstLeaks, laps] = [new Set<Node>(), new Set<Node>(), new Set<Node>(), new Set<Node>()];
   const isEarly = ({ when, step }: Trigger): boolean =>
     when === 'deferred' && step.end <= start.start && start.within(step.parent as Node);
   const reached = new Set(triggers.filter(isEarly));
@@ -50,7 +52,10 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
 
   const advance = (state: State): void => {
     const from = state.step;
-    if (!state.arranged && (from === fn || from.is('return_statement'))) leaks.add(from);
+    if (!state.arranged && (from === fn || from.is('return_statement'))) {
+      leaks.add(from);
+      if (!state.lapped) firstLeaks.add(from);
+    }
     for (const step of successors(from, (condition) => judge(condition, state))) {
       const isHead = step === loop || (step.field === 'update' && step.parent?.parent === loop);
       const goesRound = isHead && from.within(loop?.get('body') as Node);
@@ -65,8 +70,8 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
   for (const queued of queue) {
     const { step } = queued;
     const seen = cached(visits, step, () => new Set());
-    const state = seen.size < MAX_VISITS ? queued : { ...queued, succeeded: [], truths: [] };
-    const fingerprint = [state.arranged, state.lapped, state.succeeded, state.truths].join('\n');
+    const state = seen.size < MAX_VISITS ? queued : { ...queued, errors: [], truths: [] };
+    const fingerprint = [state.arranged, state.lapped, state.errors, state.truths].join('\n');
     if (seen.has(fingerprint)) continue;
     seen.add(fingerprint);
 
@@ -81,6 +86,7 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
   return {
     steps,
     leaks: [...leaks],
+    firstLeaks: [...firstLeaks],
     reached,
     laps: [...laps],
     retaken,
@@ -92,6 +98,7 @@ export function mergeSections(sections: readonly Section[]): Section {
   return {
     steps: new Set(sections.flatMap(({ steps }) => [...steps])),
     leaks: unique(sections.flatMap(({ leaks }) => leaks)),
+    firstLeaks: unique(sections.flatMap(({ firstLeaks }) => firstLeaks)),
     reached: new Set(sections.flatMap(({ reached }) => [...reached])),
     laps: unique(sections.flatMap(({ laps }) => laps)),
     retaken: sections.some(({ retaken }) => retaken),
@@ -112,7 +119,22 @@ export function canSkip(closure: Node, calls: readonly Node[], { truths }: Secti
   for (const step of steps) {
     if (stops.has(step)) continue;
     if (step === closure || step.is('return_statement')) return true;
-    for (const next of successors(step, (condition) => judge(condition, { succeeded: [], truths }))) steps.add(next);
+    for (const next of successors(step, (condition) => judge(condition, { outcome: 'held', errors: [], truths })))
+      steps.add(next);
   }
   return false;
+}
+
+/** Whether a step can follow a lock call that failed, or a try-lock that said no. */
+export function reachesWithout(fn: Node, use: Use, goal: Node): boolean {
+  const start = stepIn(fn, use.expression);
+  const isAnswered = use.into !== undefined || use.returnsRows;
+  return (isAnswered ? (['busy', 'failed'] as const) : (['failed'] as const)).some((outcome) => {
+    const beliefs = new Map([[start, beliefAfter(use, start, outcome)]]);
+    for (const [step, belief] of beliefs) {
+      const known = step === start ? belief : beliefPast(step, belief);
+      for (const next of successors(step, (condition) => judge(condition, known))) cached(beliefs, next, () => known);
+    }
+    return beliefs.has(goal);
+  });
 }

@@ -6,12 +6,12 @@ import { ParseFailure } from '../go/parser.ts';
 import { helperNames } from '../project/scan.ts';
 import type { Program } from '../resolve/program.ts';
 import { TooLarge } from '../resolve/strings.ts';
-import { LOCK_MENTION, type LockFunction } from '../sql/functions.ts';
+import { LOCK_MENTION, type LockFunction, lockFunction } from '../sql/functions.ts';
 import { groupBy } from '../text/collections.ts';
 import { LIMITS } from '../text/limits.ts';
 import { atCallers } from './generated.ts';
 import { type Key, keyOf } from './keys.ts';
-import { type Query, queriesSending, usesOfLiteral } from './queries.ts';
+import { type Query, queriesBuiltFrom, queriesSending, usesOfLiteral } from './queries.ts';
 
 /** One call of a lock function by one Go call. Facts only: the checks give the verdict. */
 export interface LockSite {
@@ -90,13 +90,13 @@ export function collectSites(program: Program): Collected {
       void failures.push({ path: file.path, place: { file, offset }, reason });
     for (const literal of literalsIn(program, file, fail)) {
       try {
-        for (const sql of usesOfLiteral(program, literal)) {
-          if (sent.has(sql)) continue;
-          sent.add(sql);
-          for (const query of queriesSending(program, sql).flatMap((found) => atCallers(program, found))) {
-            for (const { fn, at, keys } of query.statement.calls) {
-              sites.push({ call: query.call, query, fn, at, keys: keys.map((key) => keyOf(program, query, key)) });
-            }
+        const uses = usesOfLiteral(program, literal).filter((sql) => !sent.has(sql));
+        for (const sql of uses) sent.add(sql);
+        const built = lockFunction(stringValue(literal).toLowerCase()) ? queriesBuiltFrom(program, literal) : [];
+        const queries = [...uses.flatMap((sql) => queriesSending(program, sql)), ...built];
+        for (const query of queries.flatMap((found) => atCallers(program, found))) {
+          for (const { fn, at, keys } of query.statement.calls) {
+            sites.push({ call: query.call, query, fn, at, keys: keys.map((key) => keyOf(program, query, key)) });
           }
         }
       } catch (error) {

@@ -1,10 +1,10 @@
 import type { Node } from '../go/node.ts';
-import { compact, enclosingFunction, receiverTypeName } from '../go/syntax.ts';
+import { compact, deferralOf, enclosingFunction, enclosingLoop, receiverTypeName } from '../go/syntax.ts';
 import type { Program } from '../resolve/program.ts';
 import { cached, groupBy } from '../text/collections.ts';
 import { identityOf, mayBeSame } from './keys.ts';
 import { type Trigger, triggersOf } from './releases.ts';
-import { mergeSections, type Section, sectionAfter } from './section.ts';
+import { canSkip, mergeSections, type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
 
 /** The calls in one function that take one lock, the unlocks there that free it, and what runs between. */
@@ -63,7 +63,11 @@ function pairDeclaration(program: Program, sites: readonly LockSite[], strays: L
   }));
   for (const unlock of sites.filter(({ fn }) => fn.action !== 'lock')) {
     const matching = groups.filter(({ first }) => frees(unlock, first));
-    const nearness = ({ first }: { first: LockSite }): number => commonFunction(first.call, unlock.call)?.start ?? -1;
+    // The innermost function that holds both wins, and there a lock of its own beats one in a closure.
+    const nearness = ({ first }: { first: LockSite }): number => {
+      const common = commonFunction(first.call, unlock.call);
+      return common ? 2 * common.start + Number(common === enclosingFunction(first.call)) : -1;
+    };
     const nearest = matching.filter((group) => nearness(group) === Math.max(...matching.map(nearness)));
     const sameHandle = nearest.filter(({ first }) => handleText(first) === handleText(unlock));
     for (const group of sameHandle.length > 0 ? sameHandle : nearest) group.unlocks.push(unlock);
@@ -138,10 +142,53 @@ function ownerType({ call }: LockSite): string | undefined {
   return call.declaration.root && receiverTypeName(call.declaration.root);
 }
 
-/** Whether the function's ordinary way out leaves the lock held, as a `Lock` method's does. */
-export function endsHolding({ fn, section }: Span): boolean {
+/** Whether every unlock is a step of the lock's own loop, so that the lock belongs to one iteration. */
+export function isPerIteration({ locks, triggers }: Span): boolean {
+  const loop = enclosingLoop((locks[0] as LockSite).call);
   return (
-    section.leaks.some((exit) => exit === fn || (exit.parent === fn?.get('body') && !exit.next)) ||
-    section.reached.size === 0
+    loop !== undefined && triggers.length > 0 && triggers.every(({ when, step }) => when === 'now' && step.within(loop))
   );
+}
+
+/** Whether the function's ordinary way out leaves the lock held, as a `Lock` method's does. */
+export function endsHolding(span: Span): boolean {
+  const { fn, section } = span;
+  const leaks = section.retaken && isPerIteration(span) ? section.firstLeaks : section.leaks;
+  return (
+    section.reached.size === 0 || leaks.some((exit) => exit === fn || (exit.parent === fn?.get('body') && !exit.next))
+  );
+}
+
+/** The deferred closure that can skip its unlock, if there is one. */
+export function conditionalUnlock({ fn, unlocks, section }: Span): Node | undefined {
+  const calls = unlocks.map(({ call }) => call);
+  return calls.find((call) => {
+    const closure = enclosingFunction(call);
+    return closure && closure !== fn && deferralOf(closure) && canSkip(closure, calls, section);
+  });
+}
+
+/** Whether the unlock sits in a closure that outlives the function, or may. */
+export function escapes({ triggers }: Span): boolean {
+  return triggers.some(({ when }) => when === 'returned' || when === 'stored');
+}
+
+/** Whether a span leaves its lock for another function to free. */
+export function handsOver(pairing: Pairing, span: Span): boolean {
+  const hasStrays = pairing.straysFor(span.locks[0] as LockSite).length > 0;
+  return hasStrays && (endsHolding(span) || (conditionalUnlock(span) !== undefined && !escapes(span)));
+}
+
+/** For a span that hands its lock over: every such span and unlock that may meet it. */
+export function halvesOf(pairing: Pairing, start: Span): { spans: Span[]; locks: LockSite[]; strays: LockSite[] } {
+  const spans = new Set([start]);
+  const strays = new Set<LockSite>();
+  for (const span of spans) {
+    for (const stray of pairing.straysFor(span.locks[0] as LockSite)) {
+      if (strays.has(stray)) continue;
+      strays.add(stray);
+      for (const other of pairing.spansFor(stray)) if (handsOver(pairing, other)) spans.add(other);
+    }
+  }
+  return { spans: [...spans], locks: [...spans].flatMap(({ locks }) => locks), strays: [...strays] };
 }

@@ -69,6 +69,7 @@ function scopeOf(node: Node): Map<string, Entry> {
 
 /** The identifier that declares `name` as seen from a node, if it is local to the top-level declaration. */
 export function lookupLocal(name: string, at: Node): Node | undefined {
+  if (name === '_') return undefined;
   for (let node = at.parent; node; node = node.parent) {
     const entry = opensScope(node) ? scopeOf(node).get(name) : undefined;
     if (entry && (entry.name === at || entry.from <= at.start)) return entry.name;

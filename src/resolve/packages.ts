@@ -70,6 +70,7 @@ export function lookupIn(files: readonly GoFile[], name: string, from: GoFile, r
 
 /** The identifier that declares `name` as seen from a node: in its function, package or dot imports. */
 export function lookup(program: Program, name: string, at: Node): Node | undefined {
+  if (name === '_') return undefined;
   const { file } = at;
   const dotted = file.imports.filter(({ alias }) => alias === '.');
   return (

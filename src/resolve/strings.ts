@@ -72,6 +72,10 @@ const VERB = /%(?:%|[-+# 0]*\d*(?:\.\d+)?(?:\[(\d+)\])?[a-zA-Z])/g;
 
 type Variants = Piece[][];
 
+function isText(node: Node): true | undefined {
+  return node.is(...STRING_TYPES, 'binary_expression') || undefined;
+}
+
 /** The larger string expression that an expression is built into. */
 export function stringCarrying(program: Program, node: Node): Node | undefined {
   if (node.parent?.is('binary_expression') && node.parent.operator === '+') return node.parent;
@@ -183,7 +187,6 @@ export function textsOf(program: Program, expression: Node): Text[] {
       if (variants.length > 0) return variants;
     }
     if (node !== unparen(expression)) return hole(node);
-    const isText = (source: Node): true | undefined => source.is(...STRING_TYPES, 'binary_expression') || undefined;
     return speakingOfLocks(originsOf(program, node, isText).sources.flatMap(fold)) ?? hole(node);
   };
 
@@ -204,7 +207,23 @@ export function textsOf(program: Program, expression: Node): Text[] {
     }
   };
 
-  return fold(expression).map((pieces) => new Text(pieces.filter(({ text }) => text !== '')));
+  /** A hole that finishes a lock function's name, as in `pg_advisory_%s`, is filled with each value that can reach it. */
+  const completeNames = (pieces: Piece[]): Variants => {
+    const at = pieces.findIndex(
+      ({ skip }, i) => skip === undefined && /\bpg_(?:try_)?(?:advisory_\w*)?$/i.test(pieces[i - 1]?.text ?? ''),
+    );
+    const values =
+      at < 0
+        ? []
+        : originsOf(program, (pieces[at] as Piece).node, isText)
+            .sources.filter(isText)
+            .flatMap(fold);
+    return values.length > 0 ? join(join([pieces.slice(0, at)], values), [pieces.slice(at + 1)]) : [pieces];
+  };
+
+  return fold(expression)
+    .flatMap(completeNames)
+    .map((pieces) => new Text(pieces.filter(({ text }) => text !== '')));
 }
 
 /** The value of a string expression that is the same on every run. */

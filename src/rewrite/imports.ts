@@ -8,8 +8,8 @@ import { compare, uniqueBy } from '../text/collections.ts';
 import type { Edit } from '../text/edits.ts';
 import type { Imported } from './fix.ts';
 
-function spell({ name, path }: Imported): string {
-  const isObvious = path.replace(/\/v\d+$/, '').endsWith(`/${name}`);
+function spell({ name, path, support }: Imported): string {
+  const isObvious = path.replace(/\/v\d+$/, '').endsWith(`/${name}`) && (!support || name === 'argus');
   return isObvious ? quote(path) : `${name} ${quote(path)}`;
 }
 

@@ -10,7 +10,7 @@ import { whyUneditable } from './editable.ts';
 import { refuse, type SourceEdit } from './fix.ts';
 
 /** The expressions that a literal ends up in. A variable that is reused for other SQL does not count twice. */
-const readersOf = remembered<readonly Node[]>([], (program, literal) =>
+export const readersOf = remembered<readonly Node[]>([], (program, literal) =>
   usesOfLiteral(program, literal).filter((use) => {
     const pieces = textsOf(program, use).flatMap((text) => text.pieces);
     return pieces.some(({ node }) => node === literal) || pieces.every(({ skip }) => skip === undefined);

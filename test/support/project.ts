@@ -98,7 +98,7 @@ export class Project {
   async commit(message = 'Commit') {
     if (!fs.existsSync(this.path('.git'))) await this.git('init');
     await this.git('add', '-A');
-    await this.git('commit', '-m', message);
+    await this.git('commit', '--allow-empty', '-m', message);
   }
 
   argus(...args) {

@@ -1,13 +1,12 @@
 import { mayBeSame } from '../../src/detect/keys.ts';
 import { takenBefore } from '../../src/detect/leaks.ts';
 import { borrowersOf, type Nest } from '../../src/detect/nesting.ts';
-import { callsIn, canSkip } from '../../src/detect/section.ts';
+import { callsIn } from '../../src/detect/section.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
-import type { Span } from '../../src/detect/spans.ts';
+import { conditionalUnlock, isPerIteration, type Span } from '../../src/detect/spans.ts';
 import { pointsToBool } from '../../src/detect/use.ts';
-import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { calledName, compact, deferralOf, enclosingFunction, enclosingLoop, receiverOf } from '../../src/go/syntax.ts';
+import { calledName, compact, deferralOf, enclosingLoop, receiverOf } from '../../src/go/syntax.ts';
 import { limitOfOne } from '../../src/resolve/pool-size.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
@@ -35,6 +34,7 @@ const ROUTES = {
 /** A lock or unlock must be a statement of its own, on a pool that generated code can name. */
 export function requirePlainCall({ program }: Context, { call, query }: LockSite): void {
   const { route, handle, statement } = query;
+  if (query.varies) refuse(query.sql, 'the SQL differs from one path to another', ALONE);
   if (route === 'generated') requireEditable(program, call, query.sql.file);
   else if (route !== 'direct') refuse(call, ROUTES[route], ALONE);
   if (statement.calls.length > 1 || (statement.shape !== 'plain' && statement.shape !== 'locks-only')) {
@@ -162,14 +162,6 @@ export function commonCaveats(context: Context, span: Span): Obstacle[] {
   return [nesting, poolOfOne, holdsConnection, closesPool].flatMap((check) => check(context, span));
 }
 
-/** Whether every unlock is a step of the lock's own loop, so that the lock belongs to one iteration. */
-export function isPerIteration({ locks, triggers }: Span): boolean {
-  const loop = enclosingLoop((locks[0] as LockSite).call);
-  return (
-    loop !== undefined && triggers.length > 0 && triggers.every(({ when, step }) => when === 'now' && step.within(loop))
-  );
-}
-
 function retaken({ program }: Context, span: Span): Obstacle[] {
   const { call, fn, keys } = span.locks[0] as LockSite;
   if (!span.section.retaken || (isPerIteration(span) && span.locks.length === 1)) return [];
@@ -187,16 +179,7 @@ function retaken({ program }: Context, span: Span): Obstacle[] {
   ];
 }
 
-/** The deferred closure that can skip its unlock, if there is one. */
-export function conditionalUnlock({ fn, unlocks, section }: Span): Node | undefined {
-  const calls = unlocks.map(({ call }) => call);
-  return calls.find((call) => {
-    const closure = enclosingFunction(call);
-    return closure && closure !== fn && deferralOf(closure) && canSkip(closure, calls, section);
-  });
-}
-
-function escapes({ program }: Context, span: Span): Obstacle[] {
+function outlivesFunction({ program }: Context, span: Span): Obstacle[] {
   const release =
     'Check that it is always called: the lock keeps a connection until then, and pgxpool.Close waits for it.';
   const stored = span.triggers.find(({ when }) => when === 'stored');
@@ -224,5 +207,5 @@ function escapes({ program }: Context, span: Span): Obstacle[] {
 
 /** What the forms that free the lock within one function must ask as well. */
 export function spanCaveats(context: Context, span: Span): Obstacle[] {
-  return [retaken, escapes].flatMap((check) => check(context, span));
+  return [retaken, outlivesFunction].flatMap((check) => check(context, span));
 }

@@ -1,7 +1,7 @@
 import { begunOn } from '../../src/detect/check-scope.ts';
 import { callsIn } from '../../src/detect/section.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
-import type { Span } from '../../src/detect/spans.ts';
+import { escapes, type Span } from '../../src/detect/spans.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
@@ -95,7 +95,7 @@ function spanChanges({ program, analysis }: Context, site: LockSite, span: Span)
       'the unlock is in another function',
       'Change the lock to its _xact_ function and delete the unlock, if the transaction spans both.',
     );
-  if (span.triggers.some(({ when }) => when === 'returned' || when === 'stored')) {
+  if (escapes(span)) {
     return [
       new Obstacle(
         site.call,

@@ -2,7 +2,7 @@ import type { Finding } from '../../src/detect/finding.ts';
 import { identityOf } from '../../src/detect/keys.ts';
 import { acquiredIn, takenBefore } from '../../src/detect/leaks.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
-import { endsHolding, type Span } from '../../src/detect/spans.ts';
+import { endsHolding, escapes, handsOver, type Span } from '../../src/detect/spans.ts';
 import type { Node } from '../../src/go/node.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse, type Transform } from '../../src/rewrite/fix.ts';
@@ -20,23 +20,27 @@ import {
 } from './conditions.ts';
 import { transactionForm } from './in-transaction.ts';
 import { inlineForm } from './inline.ts';
-import { handsOver, keptForm } from './kept.ts';
+import { keptForm } from './kept.ts';
 
 /** The function has a connection at hand, and the lock was meant for it. */
-function onAcquiredConnection({ program }: Context, site: LockSite, span: Span): Fix | undefined {
+function onAcquiredConnection({ program, analysis }: Context, site: LockSite, span: Span): Fix | undefined {
   const taken = takenBefore(program, site);
   const conn = taken?.role === 'conn' ? acquiredIn(program, taken.variable) : undefined;
-  const isDeferred = conn?.returns.some(
-    (call) => call.closest((node) => node.is('defer_statement')) && call.start < site.call.start,
-  );
-  if (
-    conn?.returns.length !== 1 ||
-    !isDeferred ||
-    span.triggers.some(({ when }) => when === 'returned' || when === 'stored')
-  )
-    return undefined;
+  if (!conn) return undefined;
+  const { pairing } = analysis;
+  const [returned, ...others] = conn.returns;
+  const isHeldToEnd =
+    others.length === 0 && returned?.closest((node) => node.is('defer_statement')) && returned.start < site.call.start;
+  const isHandedOn =
+    conn.isShared &&
+    handsOver(pairing, span) &&
+    pairing.straysFor(site).every(({ query }) => query.handle.role === 'conn');
+  if (isHeldToEnd ? endsHolding(span) || escapes(span) : !isHandedOn) return undefined;
   const pooled = [...span.locks, ...span.unlocks].filter(({ query }) => query.handle.role === 'pool');
-  const edits = [...pooled.flatMap((each) => redirect(program, each, conn.variable)), ...guardReturns(program, conn)];
+  const edits = [
+    ...pooled.flatMap((each) => redirect(program, each, conn.variable)),
+    ...(isHeldToEnd ? guardReturns(program, conn) : []),
+  ];
   return { title: 'Take the lock on the connection that is already acquired', edits, caveats: [] };
 }
 
@@ -61,14 +65,14 @@ function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): ne
 function onPool(context: Context, site: LockSite, span: Span): Fix[] {
   const { program } = context;
   if (!span.fn) refuse(site.call, 'the lock is taken outside any function', LEADER);
-  if (handsOver(context, span)) return [keptForm(context, span)];
+  const repairs: Node[] = span.locks.map(({ call }) => call);
+  const redirected = onAcquiredConnection(context, site, span);
+  if (redirected) return [{ ...redirected, repairs }];
+  if (handsOver(context.analysis.pairing, span)) return [keptForm(context, span)];
   for (const lock of span.locks) requireMovableLock(context, lock);
   if (endsHolding(span)) refuseUnreleased(context, site, span);
   for (const unlock of span.unlocks) requirePlainCall(context, unlock);
 
-  const repairs: Node[] = span.locks.map(({ call }) => call);
-  const redirected = onAcquiredConnection(context, site, span);
-  if (redirected) return [{ ...redirected, repairs }];
   const caveats = [...spanCaveats(context, span), ...commonCaveats(context, span)];
   const part = wrappable(program, span);
   if (!part)

@@ -1,5 +1,5 @@
 import type { LockSite } from '../../src/detect/sites.ts';
-import type { Span } from '../../src/detect/spans.ts';
+import { conditionalUnlock, escapes, isPerIteration, type Span } from '../../src/detect/spans.ts';
 import { pointsToBool } from '../../src/detect/use.ts';
 import type { Node } from '../../src/go/node.ts';
 import { enclosingLoop, enclosingStatement, ownNodes } from '../../src/go/syntax.ts';
@@ -9,9 +9,9 @@ import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { append, insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
 import { anchorOf } from './anchor.ts';
-import { conditionalUnlock, isPerIteration, OWN_CONNECTION } from './conditions.ts';
+import { OWN_CONNECTION } from './conditions.ts';
 import { spellPool } from './pool.ts';
-import { bareDeferral, releaseInPlace } from './unlock.ts';
+import { bareDeferral, deadAssignment, releaseInPlace } from './unlock.ts';
 
 /*
  *                                                  lock := argus.NewLockTx(db)
@@ -55,10 +55,10 @@ function isCovered(program: Program, span: Span): boolean {
 }
 
 /** Releases on the paths that forget to, where no `defer` can stand in for them. */
-function missingReleases(span: Span, release: string, escapes: boolean): SourceEdit[] {
+function missingReleases(span: Span, release: string, outlives: boolean): SourceEdit[] {
   const { section, locks } = span;
   const laps = isPerIteration(span) && section.retaken ? section.laps : [];
-  const jumps = [...laps.filter((step) => step.is('continue_statement')), ...(escapes ? section.leaks : [])];
+  const jumps = [...laps.filter((step) => step.is('continue_statement')), ...(outlives ? section.leaks : [])];
   const body = enclosingLoop((locks[0] as LockSite).call)?.get('body');
   const atEnd = body && laps.some((step) => !step.is('continue_statement')) ? [append(body, release)] : [];
   return [
@@ -71,22 +71,24 @@ function missingReleases(span: Span, release: string, escapes: boolean): SourceE
 
 export function inlineForm(program: Program, span: Span): SourceEdit[] {
   const first = span.locks[0] as LockSite;
-  const escapes = span.triggers.some(({ when }) => when === 'returned' || when === 'stored');
-  const anchor = anchorOf(span, !escapes);
+  const outlives = escapes(span);
+  const anchor = anchorOf(span, !outlives);
   if (span.section.retaken && !isPerIteration(span) && enclosingLoop(anchor)) {
     refuse(first.call, 'locks pile up in this loop, and each would keep a connection of its own', OWN_CONNECTION);
   }
   const lock = freshLocal(program, anchor, span, ['lock', 'lockTx']);
   const { newLock, extras } = spellPool(program, first, anchor);
-  const moved = escapes ? undefined : movableDeferral(program, span, anchor);
-  const needsDefer = !escapes && (moved !== undefined || !isCovered(program, span));
+  const moved = outlives ? undefined : movableDeferral(program, span, anchor);
+  const needsDefer = !outlives && (moved !== undefined || !isCovered(program, span));
   return [
     insertBefore(anchor, [`${lock} := ${newLock}`, ...(needsDefer ? [`defer ${lock}.Release()`] : [])], extras),
     ...span.locks.flatMap((site) => [
       ...replace(site.query.handle.root, lock),
       ...(site.fn.scope === 'session' ? renameToTransactionLock(program, site) : []),
     ]),
-    ...(moved ? [remove(moved)] : span.unlocks.flatMap((unlock) => releaseInPlace(program, unlock, lock))),
-    ...missingReleases(span, `${lock}.Release()`, escapes),
+    ...(moved
+      ? [remove(moved), ...deadAssignment(program, span.unlocks[0] as LockSite)]
+      : span.unlocks.flatMap((unlock) => releaseInPlace(program, unlock, lock))),
+    ...missingReleases(span, `${lock}.Release()`, outlives),
   ];
 }

@@ -1,18 +1,12 @@
+import { holdersOf } from '../../src/detect/holders.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
-import { endsHolding, type Span } from '../../src/detect/spans.ts';
+import { halvesOf, type Span } from '../../src/detect/spans.ts';
 import { quote } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
-import { Obstacle } from '../../src/go/obstacle.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { replace } from '../../src/rewrite/statements.ts';
-import {
-  commonCaveats,
-  conditionalUnlock,
-  OWN_CONNECTION,
-  requireMovableLock,
-  requirePlainCall,
-} from './conditions.ts';
+import { commonCaveats, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './conditions.ts';
 import { spellPool } from './pool.ts';
 import { releaseInPlace } from './unlock.ts';
 
@@ -23,30 +17,6 @@ import { releaseInPlace } from './unlock.ts';
  * The generated package keeps the lock transaction under its pool and key, so no signature or
  * struct changes. Every lock and unlock that may meet changes together, or none does.
  */
-
-/** Whether a span leaves its lock for another function to free. */
-export function handsOver(context: Context, span: Span): boolean {
-  const hasStrays = context.analysis.pairing.straysFor(span.locks[0] as LockSite).length > 0;
-  return (
-    hasStrays &&
-    (endsHolding(span) ||
-      (conditionalUnlock(span) !== undefined && !span.triggers.some(({ when }) => when === 'returned')))
-  );
-}
-
-function connected(context: Context, start: Span): { spans: Span[]; unlocks: LockSite[] } {
-  const { pairing } = context.analysis;
-  const spans = new Set([start]);
-  const strays = new Set<LockSite>();
-  for (const span of spans) {
-    for (const stray of pairing.straysFor(span.locks[0] as LockSite)) {
-      if (strays.has(stray)) continue;
-      strays.add(stray);
-      for (const other of pairing.spansFor(stray)) if (handsOver(context, other)) spans.add(other);
-    }
-  }
-  return { spans: [...spans], unlocks: [...strays, ...[...spans].flatMap(({ unlocks }) => unlocks)] };
-}
 
 /** The arguments under which both halves find the lock. They are compared by printed value. */
 function keptUnder({ call, keys, query, fn }: LockSite, allConstant: boolean): { text: string; keeps: Node[] } {
@@ -68,8 +38,8 @@ function keptUnder({ call, keys, query, fn }: LockSite, allConstant: boolean): {
 
 export function keptForm(context: Context, span: Span): Fix {
   const { program, analysis } = context;
-  const { spans, unlocks } = connected(context, span);
-  const locks = spans.flatMap((each) => each.locks);
+  const { spans, locks, strays } = halvesOf(analysis.pairing, span);
+  const unlocks = [...strays, ...spans.flatMap((each) => each.unlocks)];
   const { driver } = (span.locks[0] as LockSite).query.handle;
   for (const site of [...locks, ...unlocks]) {
     const { role, driver: own } = site.query.handle;
@@ -109,12 +79,8 @@ export function keptForm(context: Context, span: Span): Fix {
       return releaseInPlace(program, unlock, `${argus.name}.Kept(${pool}, ${key})`, extras);
     }),
   ];
-  const apart = new Obstacle(
-    (unlocks[0] as LockSite).call,
-    'the unlock is in another function, so the lock keeps a connection until that is called with the same pool and key',
-    'Check that every holder unlocks, that no one else does, and that a holder never locks again: it would now be refused or wait.',
-  );
-  const caveats = [apart, ...spans.flatMap((each) => commonCaveats(context, each))];
+  const { doubt } = holdersOf(program, locks, strays);
+  const caveats = [...(doubt ? [doubt] : []), ...spans.flatMap((each) => commonCaveats(context, each))];
   return {
     title: 'Keep the lock in a transaction of its own until the unlock',
     edits,

@@ -9,7 +9,8 @@ import { declarationOf } from '../../src/resolve/types.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { isWithinReach } from '../../src/rewrite/ignore-comment.ts';
 import { contextSetup } from '../../src/rewrite/orphans.ts';
-import { type Extras, replace } from '../../src/rewrite/statements.ts';
+import { readersOf } from '../../src/rewrite/sql-edits.ts';
+import { type Extras, remove, replace } from '../../src/rewrite/statements.ts';
 
 /** The statement that does nothing but make the call and drop its results. */
 export function discardingStatement(program: Program, { query: { use } }: LockSite): Node | undefined {
@@ -52,6 +53,23 @@ function errorReads(program: Program, target: Node | undefined): Node[] | undefi
   return reads.every((read) => read?.name === 'Error') ? reads.map((read) => read?.node as Node) : undefined;
 }
 
+/** Deletes `query = "SELECT pg_advisory_unlock…"`, if only the unlock reads that value. */
+export function deadAssignment(program: Program, { query }: LockSite): SourceEdit[] {
+  const [piece, ...others] = query.text.pieces;
+  const statement = piece && others.length === 0 ? piece.node.parent?.parent : undefined;
+  const isPlain =
+    statement?.is('assignment_statement') && statement.field === 'statement' && statement.list('left').length === 1;
+  const isDead =
+    piece &&
+    statement &&
+    isPlain &&
+    statement.parent?.children.length !== 1 &&
+    readersOf(program, piece.node).length === 1;
+  return isDead && commentsOn(statement).length === 0 && statement.declaration === query.call.declaration
+    ? [remove(statement)]
+    : [];
+}
+
 /** Turns an unlock into a release of `lock` in the same place. What handles its error stays. */
 export function releaseInPlace(program: Program, unlock: LockSite, lock: string, extras: Extras = {}): SourceEdit[] {
   const { expression, yields, into } = unlock.query.use;
@@ -60,7 +78,8 @@ export function releaseInPlace(program: Program, unlock: LockSite, lock: string,
   if (answer && !pointsToBool(program, answer))
     refuse(answer, "the unlock's answer is read into something other than a bool", recipe);
   const call = answer ? `${lock}.ReleaseInto(${answer.text})` : `${lock}.Release()`;
-  const edits = replace(expression, call, { ...extras, keeps: [...(extras.keeps ?? []), ...(answer ? [answer] : [])] });
+  const keeps = [...(extras.keeps ?? []), ...(answer ? [answer] : [])];
+  const edits = [...replace(expression, call, { ...extras, keeps }), ...deadAssignment(program, unlock)];
 
   const [first, second, ...others] = targetsOf(expression);
   const isStatement = expression.parent?.is('expression_statement', 'defer_statement', 'go_statement');
@@ -70,5 +89,9 @@ export function releaseInPlace(program: Program, unlock: LockSite, lock: string,
   }
   const reads = second ? undefined : errorReads(program, first);
   if (!reads) refuse(enclosingStatement(expression) ?? expression, "the unlock's result is used", recipe);
-  return [...edits, ...reads.flatMap((read) => replace(read, (first as Node).text, { keeps: read.all('operand') }))];
+  const variable = first as Node;
+  const scope = enclosingStatement(variable);
+  const name =
+    scope?.is('if_statement') && !scope.find('identifier').some(({ text }) => text === 'err') ? 'err' : variable.text;
+  return [...edits, ...[variable, ...reads].flatMap((use) => replace(use, name, { keeps: [use] }))];
 }
