@@ -1,0 +1,174 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { expectCleanGo, GO_ENV } from './support/go.ts';
+import { CLI, Project, ROOT } from './support/project.ts';
+import { goFile, numbered, places, pooled } from './support/sources.ts';
+
+const FILES = Object.fromEntries(
+  ['a', 'b', 'c'].map((name, i) => [`${name}/${name}.go`, goFile(name, pooled('Run', `${i}`))]),
+);
+/** Five generated files, then the three above. */
+const WRITES = [1, 2, 3, 4, 5, 6, 7, 8];
+
+function withFault(project, FAULT, env = {}) {
+  return project.exec(process.execPath, ['--require', join(ROOT, 'test/support/fault.cjs'), CLI, 'fix', '--yes'], {
+    env: { ...process.env, FAULT, ...env },
+  });
+}
+
+let untouched;
+let finished;
+beforeAll(async () => {
+  const project = new Project(FILES);
+  untouched = project.snapshot();
+  expect((await project.json('fix', '--yes')).changed).toHaveLength(WRITES.length);
+  finished = project.snapshot();
+});
+
+describe.concurrent('a write lands whole or not at all', () => {
+  test.for(['fsyncSync 1 ENOSPC', 'fsyncSync 7 ENOSPC', 'renameSync 3 EIO', 'renameSync 7 EACCES'])(
+    '%s',
+    async (fault, { expect }) => {
+      const project = new Project(FILES);
+      const { code, stderr } = await withFault(project, fault);
+      expect([code, stderr]).toEqual([2, expect.stringMatching(/^argus: cannot write .*No file was changed\.\n$/)]);
+      expect(project.snapshot()).toEqual(untouched);
+      expect(fs.existsSync(project.path('internal'))).toBe(false);
+    },
+  );
+
+  test('the system refuses a large file', async ({ expect }) => {
+    const project = new Project(FILES);
+    const { code, stderr } = await project.exec('bash', [
+      '-c',
+      'ulimit -f 4; exec "$0" "$1" fix --yes',
+      process.execPath,
+      CLI,
+    ]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('EFBIG')]);
+    expect(project.snapshot()).toEqual(untouched);
+  });
+
+  test.for(['SIGINT', 'SIGTERM', 'SIGHUP'])('%s waits for the write to end', async (signal, { expect }) => {
+    const project = new Project(FILES);
+    expect((await withFault(project, `renameSync 7 ${signal}`)).signal).toBe(signal);
+    expect(project.snapshot()).toEqual(finished);
+  });
+
+  test.for(['fsyncSync 4', ...WRITES.map((n) => `renameSync ${n}`)])(
+    'after a kill at %s the module builds, and the next run finishes',
+    async (point, { expect }) => {
+      const project = new Project(FILES);
+      expect((await withFault(project, `${point} SIGKILL`)).signal).toBe('SIGKILL');
+      await project.must('go', ['vet', './...'], { env: GO_ENV });
+      expect((await project.argus('fix', '--yes')).code).toBe(0);
+      expect(project.snapshot()).toEqual(finished);
+    },
+  );
+
+  test('a closed pipe does not stop it', async ({ expect }) => {
+    const project = new Project(FILES);
+    expect(
+      (await project.exec('bash', ['-c', '"$0" "$1" fix --yes | true; exit "$PIPESTATUS"', process.execPath, CLI]))
+        .code,
+    ).toBe(0);
+    expect(project.snapshot()).toEqual(finished);
+  });
+
+  test('a second argus keeps out while the first writes', async ({ expect }) => {
+    const project = new Project(FILES);
+    const RESUME = new Project({}, { bare: true }).path('resume');
+    const first = withFault(project, 'renameSync 7 pause', { RESUME });
+    await vi.waitUntil(() => project.read('a/a.go') !== FILES['a/a.go'], { timeout: 60_000 });
+    const second = await project.argus('fix', '--yes');
+    fs.writeFileSync(RESUME, '');
+    expect([second.code, second.stderr]).toEqual([2, expect.stringContaining('another argus is writing')]);
+    expect((await first).code).toBe(0);
+    expect(project.snapshot()).toEqual(finished);
+  });
+});
+
+test('modes are kept, and a read-only file holds back only its own fixes and keys', async () => {
+  const project = new Project(FILES);
+  const modes = { 'a/a.go': 0o600, 'b/b.go': 0o444, 'c/c.go': 0o755 };
+  for (const [name, mode] of Object.entries(modes)) fs.chmodSync(project.path(name), mode);
+  const { code, stderr } = await project.argus('fix', '--yes');
+  expect([code, stderr]).toEqual([2, expect.stringContaining('b/b.go: the file is read-only')]);
+  expect(Object.keys(modes).map((name) => fs.statSync(project.path(name)).mode & 0o777)).toEqual(Object.values(modes));
+  expect(places(await project.json('check'))).toEqual(['b/b.go:8 session-lock', 'b/b.go:8 magic-key']);
+  expect(project.read('internal/argus/keys.go')).not.toContain('DomainB');
+});
+
+describe('the self-check', () => {
+  /** A copy of the product with a bug put in. */
+  function sabotaged(from, to) {
+    const copy = new Project({ 'package.json': '{"type": "module"}' }, { bare: true });
+    fs.cpSync(join(ROOT, 'dist'), copy.path('dist'), { recursive: true });
+    const [name, ...others] = fs
+      .readdirSync(copy.path('dist'))
+      .filter((file) => /\.c?js$/.test(file) && copy.read(`dist/${file}`).includes(from));
+    for (const file of [name, ...others])
+      copy.write({ [`dist/${file}`]: copy.read(`dist/${file}`).replaceAll(from, to) });
+    return CLI.replace(ROOT, copy.dir);
+  }
+
+  test.for([
+    ['a syntax error', '.Release()`', '.Release(`', 'would not parse'],
+    ['a finding that stays', '"xact_"', '""', 'would have a session-lock finding'],
+  ])('withholds a fix with %s as our bug, and the others go on', async ([, from, to, message]) => {
+    const project = new Project({ 'a/a.go': goFile('a', pooled('Hit'), numbered('Spared', 1)) });
+    const { code, stderr } = await project.exec(process.execPath, [sabotaged(from, to), 'fix', '--yes']);
+    expect([code, stderr]).toEqual([
+      2,
+      expect.stringMatching(new RegExp(`^a/a.go:8:2: error: fix withheld: .*${message}.*bug in argus-fix`)),
+    ]);
+    expect(project.read('a/a.go')).toContain(pooled('Hit'));
+    expect(project.read('a/a.go')).toContain('argus.ResourceSpared');
+    await expectCleanGo(project);
+  });
+});
+
+describe('--verify', () => {
+  const verify = (project, env = GO_ENV) => project.exec(process.execPath, [CLI, 'fix', '--yes', '--verify'], { env });
+
+  test('passes good fixes, whatever go vet said before', async () => {
+    const project = new Project({ ...FILES, 'a/old.go': 'package a\n\nfunc Old(n int) {\n\tn = n\n}\n' });
+    expect(await verify(project)).toMatchObject({ code: 0, stderr: '' });
+    expect(project.snapshot()).toMatchObject(finished);
+  });
+
+  test('withholds a fix that breaks a test, and writes the rest', async () => {
+    const project = new Project({
+      ...FILES,
+      'b/b_test.go': 'package b\n\nfunc init() { Run(nil, 0) }\n',
+      'b/cycle.go': 'package b\n',
+    });
+    await project.argus('fix', '--yes', 'a');
+    // A file of the user's in the generated package imports b, so b cannot import it back.
+    project.write({ 'internal/argus/mine.go': 'package argus\n\nimport _ "example.com/app/b"\n' });
+    const { code, stderr } = await verify(project);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/^b\/b\.go:8:2: error: fix withheld: go vet objects/)]);
+    expect(places(await project.json('check'))).toEqual(['b/b.go:8 session-lock', 'b/b.go:8 magic-key']);
+    await expectCleanGo(project);
+  });
+
+  test('does not vouch for a package that cannot be checked', async () => {
+    const project = new Project({ ...FILES, 'b/b_test.go': 'package b\n\nvar _ = missing\n' });
+    const { code, stderr } = await verify(project);
+    expect([code, stderr]).toEqual([
+      2,
+      expect.stringContaining('cannot check the package even before the fix: undefined: missing'),
+    ]);
+    expect(places(await project.json('check'))).toEqual(['b/b.go:8 session-lock', 'b/b.go:8 magic-key']);
+  });
+
+  test('says so without Go', async () => {
+    const project = new Project(FILES);
+    expect(await verify(project, { PATH: '' })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('needs the go command'),
+    });
+    expect(project.snapshot()).toEqual(untouched);
+  });
+});
