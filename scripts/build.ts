@@ -1,9 +1,12 @@
-import { chmodSync, cpSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { declarationsOf } from './declarations.ts';
+import { licencesOf } from './licences.ts';
+import { configSchema } from './schema.ts';
 
 rmSync('dist', { recursive: true, force: true });
 
-await build({
+const { metafile } = await build({
   entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts' },
   outdir: 'dist',
   bundle: true,
@@ -16,6 +19,7 @@ await build({
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url), __dirname = import.meta.dirname, __filename = import.meta.filename;",
   },
+  metafile: true,
   logLevel: 'warning',
 });
 chmodSync('dist/argus.js', 0o755);
@@ -30,3 +34,7 @@ const assets = {
 for (const [from, to] of Object.entries(assets)) cpSync(from, `dist/${to}`);
 for (const name of readdirSync('runtime').filter((file) => /(?<!_test)\.go$/.test(file)))
   cpSync(`runtime/${name}`, `dist/runtime/${name}`);
+
+writeFileSync('dist/api.d.ts', declarationsOf('src/api.ts'));
+writeFileSync('dist/argus.schema.json', configSchema());
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(Object.keys({ ...metafile.inputs, ...assets })));
