@@ -25,8 +25,8 @@ beforeAll(async () => {
 
   const clone = folder();
   await clone.git('clone', source.dir, '.');
-  await clone.must('npm', ['pack'], { env });
-  tarball = clone.path(fs.readdirSync(clone.dir).find((name) => name.endsWith('.tgz')));
+  // Like older pre-commit, this takes the whole output for the name.
+  tarball = clone.path((await clone.must('npm', ['pack'], { env })).trim());
 });
 
 async function install(project, ...args) {
