@@ -3,7 +3,18 @@ import type { FixReport, Report } from './engine/report.ts';
 import { type FixOptions, runCheck, runFix } from './engine/run.ts';
 import type { Options } from './engine/session.ts';
 
-export type * from './engine/report.ts';
+export type {
+  ChangedFile,
+  FixReport,
+  Kind,
+  Place,
+  Problem,
+  Report,
+  ReportedFinding,
+  ReportedMention,
+  Severity,
+  Tier,
+} from './engine/report.ts';
 export { UserError } from './text/errors.ts';
 export type { FixOptions, Options };
 

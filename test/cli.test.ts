@@ -54,12 +54,12 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
     expect((await project.argus('check')).stdout).not.toContain('\x1b[');
   });
 
-  test('explain has a before and after for every kind', async () => {
+  test('explain has an example for every kind', async () => {
     const project = new Project({});
     const kinds = /choices are (.*)\./.exec((await project.argus('explain', 'nothing')).stderr)[1].split(', ');
     expect(kinds).toHaveLength(7);
     for (const kind of kinds)
-      expect((await project.argus('explain', kind)).stdout).toMatch(new RegExp(`^${kind}\\n.*\\n  -.*\\n  \\+`, 's'));
+      expect((await project.argus('explain', kind)).stdout).toMatch(new RegExp(`^${kind}\\n.*\\n  -\\t`, 's'));
   });
 
   test('every mention of a lock function is accounted for', async () => {
@@ -183,10 +183,7 @@ describe('which files are read', () => {
   test('the config is found walking up, and shares its file with the Go linter', async () => {
     const project = new Project({
       '.argus.yaml':
-        '\ufeffversion: "1"\r\nrules:\r\n  ARGUS-A01: {enabled: false}\r\noptions:\r\n  report_format: text\r\n  scan_dirs: [a, off, gen]\r\nfix:\r\n  exclude: [gen/]\r\n  package: pkg/locks\r\n  helpers: [Guard]\r\n'.replace(
-          'off,',
-          '"off",',
-        ),
+        '\ufeffversion: "1"\r\nrules:\r\n  ARGUS-A01: {enabled: false}\r\noptions:\r\n  report_format: text\r\n  scan_dirs: [a, off, gen]\r\nfix:\r\n  exclude: [gen/]\r\n  package: pkg/locks\r\n  helpers: [Guard]\r\n',
       'a/a.go': BUGGY,
       'a/helper.go': 'package a\n\nfunc Guard(n int, name string) {}\n\nfunc Use() { Guard(1, " ") }\n',
       'b/a.go': BUGGY,

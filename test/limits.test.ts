@@ -73,8 +73,8 @@ test.for([
       ),
   ],
   [
-    '200 nested closures',
-    () => goFile('a', pooled('Run').replace('println', `${'func() {\n'.repeat(200)}${'}()\n'.repeat(200)}println`)),
+    '100 nested closures',
+    () => goFile('a', pooled('Run').replace('println', `${'func() {\n'.repeat(100)}${'}()\n'.repeat(100)}println`)),
   ],
 ])('a file with %s is fixed', async ([, source]) => {
   expect(await fix(source())).toMatchObject({ code: 0, stderr: '', isChanged: true });

@@ -133,17 +133,19 @@ describe('--verify', () => {
   const verify = (project, env = GO_ENV) => project.exec(process.execPath, [CLI, 'fix', '--yes', '--verify'], { env });
 
   test('passes good fixes, whatever go vet said before', async () => {
-    const project = new Project({ ...FILES, 'a/old.go': 'package a\n\nfunc Old(n int) {\n\tn = n\n}\n' });
-    expect(await verify(project)).toMatchObject({ code: 0, stderr: '' });
-    expect(project.snapshot()).toMatchObject(finished);
-  });
-
-  test('withholds a fix that breaks a test, and writes the rest', async () => {
+    // A package that the build cache has not seen makes vet enter its folder.
+    const unseen = goFile('d', numbered('Run', `${process.pid}${Date.now()}`));
     const project = new Project({
       ...FILES,
-      'b/b_test.go': 'package b\n\nfunc init() { Run(nil, 0) }\n',
-      'b/cycle.go': 'package b\n',
+      'd/d.go': unseen,
+      'a/old.go': 'package a\n\nfunc Old(n int) {\n\tn = n\n}\n',
     });
+    expect(await verify(project)).toMatchObject({ code: 0, stderr: '' });
+    expect(places(await project.json('check'))).toEqual([]);
+  });
+
+  test('withholds a fix that would not build, and writes the rest', async () => {
+    const project = new Project(FILES);
     await project.argus('fix', '--yes', 'a');
     // A file of the user's in the generated package imports b, so b cannot import it back.
     project.write({ 'internal/argus/mine.go': 'package argus\n\nimport _ "example.com/app/b"\n' });

@@ -6,7 +6,7 @@ import { homeFor } from '../src/rewrite/symbols.ts';
 
 /** Whether two names are one lock or two is for a person to say, so neither fix is ever taken in batch. */
 export const keyCollision: Transform<'key-collision'> = {
-  fixes({ use, rival }, context) {
+  fixes({ use, rival, sharers }, context) {
     const [own, other] = [use, rival].map(({ keys }) => (keys.length === 1 ? keys[0]?.registered : undefined));
     if (!own || !other) {
       const where = `${basename(rival.at.file.path)}:${rival.at.line}`;
@@ -21,7 +21,12 @@ export const keyCollision: Transform<'key-collision'> = {
       );
     }
     const home = homeFor(context.program, use.at);
-    const fixes = [mergeKeys(context, home, own, other, use.at), ...unpinKey(context, home, own, use.at)];
-    return fixes.map((fix) => ({ ...fix, choice: 'asked' }));
+    const fixes = [
+      mergeKeys(context, home, own, other, use.at),
+      ...unpinKey(context, home, own, use.at),
+      ...unpinKey(context, homeFor(context.program, rival.at), other, use.at),
+    ];
+    // One decision for each value in a run: a second could undo the first, or merge into a name that it removed.
+    return fixes.map((fix) => ({ ...fix, choice: 'asked', repairs: sharers }));
   },
 };

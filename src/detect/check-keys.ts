@@ -22,7 +22,7 @@ export function magicKeys(locks: readonly KeyUse[]): Finding[] {
 }
 
 /** Groups of uses that give one value different names. Each inner list has one owner. */
-export function collisionsAmong(program: Program, locks: readonly KeyUse[]): KeyUse[][][] {
+function collisionsAmong(program: Program, locks: readonly KeyUse[]): KeyUse[][][] {
   const byValue = groupBy(locks.filter(valuesOf), ({ keys }) => identityOf(keys));
   const byOwner = [...byValue.values()].map((uses) => [...groupBy(uses, (use) => ownerOf(program, use)).values()]);
   return byOwner.filter((owners) => owners.length > 1);
@@ -31,6 +31,7 @@ export function collisionsAmong(program: Program, locks: readonly KeyUse[]): Key
 export function keyCollisions(program: Program, locks: readonly KeyUse[]): Finding[] {
   return collisionsAmong(program, locks).flatMap((owners) => {
     const leaders = owners.map((uses) => uses[0] as KeyUse);
+    const sharers = owners.flat().map(({ at }) => at);
     return owners.flatMap((uses, index) => {
       const first = leaders[index === 0 ? 1 : 0] as KeyUse;
       const root = program.moduleOf(first.at.file)?.root ?? first.at.file.dir;
@@ -40,7 +41,7 @@ export function keyCollisions(program: Program, locks: readonly KeyUse[]): Findi
       return uniqueBy(uses, ({ at }) => at).map((use): Finding => {
         const subject = identityOf(use.keys);
         const message = `the key ${subject} of ${labelOf(use) ?? 'this lock'} is also that of ${rival}${more}, so they block each other`;
-        return { kind: 'key-collision', severity: 'high', at: use.at, message, subject, use, rival: first };
+        return { kind: 'key-collision', severity: 'high', at: use.at, message, subject, use, rival: first, sharers };
       });
     });
   });

@@ -14,7 +14,8 @@ interface Subjects {
   'leaked-lock': { site: LockSite; leak: Leak };
   'ignored-try': { site: LockSite };
   'magic-key': { uses: readonly KeyUse[] };
-  'key-collision': { use: KeyUse; rival: KeyUse };
+  /** `sharers`: every call with this key. */
+  'key-collision': { use: KeyUse; rival: KeyUse; sharers: readonly Node[] };
   'empty-name': { argument: Node };
 }
 

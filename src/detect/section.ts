@@ -31,7 +31,7 @@ interface State extends Belief {
 }
 
 /** The step of `fn` during which a node runs, even if it sits in a closure. */
-export function stepIn(fn: Node, node: Node): Node {
+function stepIn(fn: Node, node: Node): Node {
   const owner = enclosingFunction(node);
   return !owner || owner === fn ? (stepOf(node) ?? fn) : stepIn(fn, owner);
 }

@@ -63,7 +63,7 @@ export class Proposer {
       caveats: [obstacle],
       choice,
     } = fixes[0] as Fix;
-    if (choice === 'asked' && finding.kind === 'key-collision') {
+    if (choice === 'asked' && 'rival' in finding) {
       const recipe = 'Choose at the prompt of `argus fix`, or run `argus keys --merge` or `argus keys --rekey`.';
       return {
         finding,

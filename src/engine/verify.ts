@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import type { Program } from '../resolve/program.ts';
 import type { FileChange } from '../rewrite/compose.ts';
-import { groupBy, unique } from '../text/collections.ts';
+import { groupBy } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import type { Objection } from './self-check.ts';
 
@@ -14,14 +14,18 @@ export function requireGo(): void {
 }
 
 interface Diagnostic {
-  readonly path: string | undefined;
+  /** Empty if it names no file. */
+  readonly path: string;
   readonly line: number;
   readonly message: string;
+  /** A complaint of one of vet's analysers, as opposed to an error that stops the type check. */
+  readonly isAdvice: boolean;
 }
 
-function vet(root: string, dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
+function vet(dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
+  const cwd = dirs[0] as string;
   const { status, stderr } = spawnSync('go', ['vet', ...flags, ...dirs], {
-    cwd: root,
+    cwd,
     encoding: 'utf8',
     maxBuffer: Number.POSITIVE_INFINITY,
   });
@@ -29,23 +33,51 @@ function vet(root: string, dirs: readonly string[], flags: readonly string[]): D
     status === 0
       ? []
       : stderr.split('\n').filter((line) => /^[^#\s]/.test(line) && !line.startsWith('go: downloading'));
+  if (status !== 0 && lines.length === 0) lines.push(`go vet failed with status ${status}`);
   return lines.map((text) => {
-    const [, path, line, message = text] = /^(?:vet: )?(.+?\.go):(\d+):(?:\d+:)? (.*)/.exec(text) ?? [];
-    return {
-      path: path && resolve(root, path),
-      line: Number(line),
-      message: /^vet: /.test(text) || !path ? `\0${message}` : message,
-    };
+    const [, stopped, path, line, message = text] = /^(vet: )?(.+?\.go):(\d+):(?:\d+:)? (.*)/.exec(text) ?? [];
+    const isAdvice =
+      path !== undefined &&
+      !stopped &&
+      dirs.includes(dirname(resolve(cwd, path))) &&
+      !/\b(?:module|package|import)\b/.test(message);
+    return { path: path ? resolve(cwd, path) : '', line: Number(line), message, isAdvice };
   });
+}
+
+/** Creates a folder and its missing parents, and returns those, the deepest first. */
+function createFolders(dir: string): string[] {
+  if (existsSync(dir)) return [];
+  const parents = createFolders(dirname(dir));
+  mkdirSync(dir);
+  return [dir, ...parents];
 }
 
 /** Runs `go vet` on the changed packages and their tests as they would be, and objects to each new error. */
 export function verify(after: Program, changes: readonly FileChange[]): Objection[] {
   const scratch = mkdtempSync(join(tmpdir(), 'argus-'));
+  const copies = new Map(changes.map(({ path }, i) => [join(scratch, `${i}.go`), path]));
+  const overlay = join(scratch, 'overlay.json');
+
+  const checkPackage = (dir: string, edited: readonly string[]): Objection[] => {
+    const found = vet([dir], ['-overlay', overlay]);
+    const old = groupBy(found.length > 0 ? vet([dir], []) : [], ({ path, message }) => `${path} ${message}`);
+    return found.flatMap(({ path: reported, line, message: text }): Objection[] => {
+      const path = copies.get(reported) ?? reported;
+      const earlier = old.get(`${path} ${text}`)?.pop();
+      if (earlier?.isAdvice) return [];
+      const message = `go vet ${earlier ? 'cannot check the package even before the fix' : 'objects to the result'}: ${text}`;
+      if (earlier || !edited.includes(path)) return edited.map((each) => ({ path: each, message }));
+      const declaration = after.file(path).declarationAt(after.file(path).lines.start(line));
+      return [{ path, declaration: declaration?.keyword === 'func' ? declaration.names[0] : undefined, message }];
+    });
+  };
+
+  // vet changes into each package's folder, which an overlay cannot supply.
+  const created: string[] = [];
   try {
-    const copies = new Map(changes.map(({ path }, i) => [join(scratch, `${i}.go`), path]));
+    for (const { path } of changes) created.unshift(...createFolders(dirname(path)));
     for (const [i, { after: text }] of changes.entries()) writeFileSync(join(scratch, `${i}.go`), text);
-    const overlay = join(scratch, 'overlay.json');
     writeFileSync(
       overlay,
       JSON.stringify({ Replace: Object.fromEntries([...copies].map(([copy, path]) => [path, copy])) }),
@@ -54,31 +86,14 @@ export function verify(after: Program, changes: readonly FileChange[]): Objectio
     const edited = changes
       .filter(({ before, isSupport }) => before !== undefined && !isSupport)
       .map(({ path }) => path);
-    return [...groupBy(edited, (path) => after.scan.modules.containing(dirname(path))?.root ?? dirname(path))].flatMap(
-      ([root, paths]) => {
-        const dirs = unique(paths.map(dirname));
-        const found = vet(root, dirs, ['-overlay', overlay]);
-        const old = groupBy(found.length > 0 ? vet(root, dirs, []) : [], ({ path, message }) => `${path} ${message}`);
-        return found.flatMap((diagnostic): Objection[] => {
-          const path = copies.get(diagnostic.path ?? '') ?? diagnostic.path;
-          const blocksChecking = diagnostic.message.startsWith('\0');
-          const isOld = old.get(`${path} ${diagnostic.message}`)?.pop() !== undefined;
-          if (isOld && !blocksChecking) return [];
-          const text = diagnostic.message.replace('\0', '');
-          const message = isOld
-            ? `go vet cannot check the package even before the fix: ${text}`
-            : `go vet objects to the result: ${text}`;
-          if (path && paths.includes(path) && !isOld) {
-            const file = after.file(path);
-            const declaration = file.declarationAt(file.lines.start(diagnostic.line));
-            return [{ path, declaration: declaration?.keyword === 'func' ? declaration.names[0] : undefined, message }];
-          }
-          const near = paths.filter((other) => path && dirname(other) === dirname(path));
-          return (near.length > 0 ? near : paths).map((other) => ({ path: other, message }));
-        });
-      },
-    );
+    return [...groupBy(edited, (path) => after.scan.modules.containing(dirname(path))).values()].flatMap((paths) => {
+      const packages = groupBy(paths, dirname);
+      // One run clears a whole module. Only if it fails is each package asked on its own.
+      const isClean = vet([...packages.keys()], ['-overlay', overlay]).length === 0;
+      return isClean ? [] : [...packages].flatMap(([dir, own]) => checkPackage(dir, own));
+    });
   } finally {
     rmSync(scratch, { recursive: true, force: true });
+    for (const dir of created) rmdirSync(dir);
   }
 }

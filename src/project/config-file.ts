@@ -57,8 +57,7 @@ const WATCHED_KEYS: Record<string, string[]> = {
 
 export function parseConfig(text: string, shownPath: string): v.InferOutput<typeof CONFIG_SCHEMA> {
   const lineCounter = new LineCounter();
-  // The linter's YAML library reads `no` and `off` as false, as YAML 1.1 does.
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, version: '1.1' });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const failure = (offset: number, message: string): UserError =>
     new UserError(`${shownPath}:${lineCounter.linePos(offset).line}: ${message}`);
   const failureAt = (path: readonly unknown[], message: string): UserError => {

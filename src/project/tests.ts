@@ -1,7 +1,7 @@
 import { pathsIn, walk } from './discover.ts';
 import type { Workspace } from './workspace.ts';
 
-export function isGoTest(name: string): boolean {
+function isGoTest(name: string): boolean {
   return name.endsWith('_test.go');
 }
 

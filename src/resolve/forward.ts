@@ -23,7 +23,7 @@ export function readsOf(program: Program, declared: Node): Node[] {
 }
 
 /** The field that an element of a struct literal sets. */
-export function fieldSetBy(program: Program, element: Node): Node | undefined {
+function fieldSetBy(program: Program, element: Node): Node | undefined {
   const parent = element.parent as Node;
   const braces = parent.is('keyed_element') ? (parent.parent as Node) : parent;
   const fields = fieldsOf(underlying(program, typeOfBraces(program, braces)));

@@ -25,7 +25,8 @@ export function sentence(text: string): string {
 }
 
 export function placeText({ file, line, column }: { file: string; line?: number; column?: number }): string {
-  return [printable(file), line, column].filter((part) => part !== undefined).join(':');
+  // A line that starts with `::` is a command to GitHub's runner.
+  return [printable(file.replace(/^(?=\s*::)/, './')), line, column].filter((part) => part !== undefined).join(':');
 }
 
 const QUIET_MS = 400;

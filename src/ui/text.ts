@@ -41,7 +41,7 @@ export function headline(finding: ReportedFinding, colors: Colors): string {
   return `${colors.bold(placeText(finding))}: ${colors.bold(severity)}: ${printable(finding.message)}`;
 }
 
-export function tierText(tier: Tier, colors: Colors): string {
+function tierText(tier: Tier, colors: Colors): string {
   return { safe: colors.green('safe fix'), unsafe: colors.yellow('unsafe fix'), manual: colors.magenta('manual') }[
     tier
   ];

@@ -27,7 +27,7 @@ function commonStatement(fn: Node, calls: readonly Node[]): Node {
 }
 
 /** Whether the pool's expression means the same before `anchor` as at the call, and is safe to evaluate there. */
-export function canNamePoolAt(anchor: Node, { call, query }: LockSite): boolean {
+function canNamePoolAt(anchor: Node, { call, query }: LockSite): boolean {
   const { root } = query.handle;
   if (
     firstStep(anchor) === stepOf(call) &&
