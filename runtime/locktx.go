@@ -287,6 +287,10 @@ func nameOf(pool interface{}, key []interface{}) keptName {
 	}
 	if session, ok := pool.(interface{ DB() (*sql.DB, error) }); ok { // gorm
 		pool, _ = session.DB()
+	} else if wrapper := reflect.ValueOf(pool).Elem(); wrapper.Kind() == reflect.Struct { // sqlx, bun
+		if db := wrapper.FieldByName("DB"); db.IsValid() && db.CanInterface() {
+			pool = db.Interface()
+		}
 	}
 	name := keptName{pool: pool}
 	for _, part := range key {

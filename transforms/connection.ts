@@ -24,6 +24,12 @@ export function guardReturns(program: Program, { variable, returns }: Acquired):
     );
   const conn = embeds ? `${variable.text}.${bareName(embeds)}` : variable.text;
   return returns.flatMap((call) => {
+    if (!call.is('call_expression'))
+      refuse(
+        call,
+        'the connection is given back through a method value',
+        'Wrap it in a func literal, then run argus again.',
+      );
     const argus = support(program, call, driver);
     return replace(call, `${argus.name}.${driver.support.release?.replacement}(${conn})`, {
       uses: [argus],

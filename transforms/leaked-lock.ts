@@ -1,5 +1,5 @@
 import { Obstacle } from '../src/go/obstacle.ts';
-import type { Transform } from '../src/rewrite/fix.ts';
+import { refuse, type Transform } from '../src/rewrite/fix.ts';
 import { guardReturns, redirect } from './connection.ts';
 
 /*
@@ -10,15 +10,22 @@ import { guardReturns, redirect } from './connection.ts';
  */
 export const leakedLock: Transform<'leaked-lock'> = {
   fixes({ site, leak }, { program }) {
+    const { conn, misdirected } = leak;
+    if (!conn)
+      refuse(
+        site.call,
+        'the connection is given back out of sight',
+        'Unlock on the same connection on every path, with a context that cannot end.',
+      );
     const edits = [
-      ...leak.misdirected.flatMap((unlock) => redirect(program, unlock, leak.conn.variable)),
-      ...guardReturns(program, leak.conn),
+      ...misdirected.flatMap((unlock) => redirect(program, unlock, conn.variable)),
+      ...guardReturns(program, conn),
     ];
     const caveats = leak.isRelied
       ? [
           new Obstacle(
             site.call,
-            'nothing runs under the lock before the connection goes back, so callers may count on the leak to keep it',
+            'the lock seems meant to outlast this function, and only the leak keeps it; the fix frees it here',
             'If the lock must outlast this function, keep the connection instead of giving it back.',
           ),
         ]

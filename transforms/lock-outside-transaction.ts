@@ -1,8 +1,9 @@
-import { callsIn } from '../src/detect/section.ts';
+import { callsIn, isReporting } from '../src/detect/section.ts';
 import { Obstacle } from '../src/go/obstacle.ts';
 import { enclosingStatement } from '../src/go/syntax.ts';
 import { refuse, type Transform } from '../src/rewrite/fix.ts';
-import { commonCaveats, requireMovableLock, spanCaveats } from './session-lock/conditions.ts';
+import { requireMovableLock } from './session-lock/calls.ts';
+import { commonCaveats, spanCaveats } from './session-lock/conditions.ts';
 import { inlineForm } from './session-lock/inline.ts';
 
 const IN_TRANSACTION = 'Begin a transaction, take the lock in it, and do the work that it guards before the commit.';
@@ -12,11 +13,15 @@ export const lockOutsideTransaction: Transform<'lock-outside-transaction'> = {
   fixes({ site, span }, context) {
     const { call, query } = site;
     if (query.handle.role !== 'pool')
-      refuse(call, 'it runs on a single connection with no transaction open', IN_TRANSACTION);
+      refuse(
+        call,
+        query.handle.role === 'mixed'
+          ? 'a caller passes a pool where others may pass a transaction'
+          : 'it runs on a single connection with no transaction open',
+        IN_TRANSACTION,
+      );
     const statement = enclosingStatement(call);
-    const work = callsIn(span.section).filter(
-      (later) => statement && !later.within(statement) && !/^(?:fmt|errors)\./.test(later.text),
-    );
+    const work = callsIn(span.section).filter((later) => statement && !later.within(statement) && !isReporting(later));
     if (!work[0]) refuse(call, 'no work follows it in this function', IN_TRANSACTION);
     for (const lock of span.locks) requireMovableLock(context, lock);
     const held = new Obstacle(

@@ -10,8 +10,9 @@ import { parseName } from '../src/registry/namer.ts';
 import { spellName } from '../src/registry/registry.ts';
 import { parameterReceiving } from '../src/resolve/forward.ts';
 import { withoutConversions } from '../src/resolve/integers.ts';
+import { lookup } from '../src/resolve/packages.ts';
 import { type Program, remembered } from '../src/resolve/program.ts';
-import { externalName, typeOfDeclared } from '../src/resolve/types.ts';
+import { externalName, typeDenoted } from '../src/resolve/types.ts';
 import { requireEditable } from '../src/rewrite/editable.ts';
 import { attempt, type Context, type Imported, refuse, type SourceEdit, type Transform } from '../src/rewrite/fix.ts';
 import { editSql } from '../src/rewrite/sql-edits.ts';
@@ -40,7 +41,11 @@ function named({ program, keys }: Context, use: KeyUse, index: number): Named {
   const key = use.keys[index] as Key;
   const bits = use.keys.length === 1 ? 64 : 32;
   if (BigInt.asIntN(bits, key.value as bigint) !== key.value)
-    refuse(use.at, `the key does not fit in ${bits} bits, so PostgreSQL rejects the call`, 'Choose a key that fits.');
+    refuse(
+      use.at,
+      `the number does not fit a signed key of ${bits} bits`,
+      'Write the value that PostgreSQL receives, or name it with a constant.',
+    );
   const argus = support(program, use.at);
   const { entries, spell } = keys.spelling(use, index);
   return {
@@ -58,24 +63,23 @@ function replaceInGo(
   written: Node,
   { text, type, argus }: Named,
 ): SourceEdit[] {
-  const parameter = parameterReceiving(program, written);
-  const wanted =
-    parameter && !parameter.parent?.is('variadic_parameter_declaration')
-      ? (externalName(typeOfDeclared(program, parameter)) ?? parameter.parent?.get('type')?.text)
-      : undefined;
   const uses = { uses: [argus] };
-  if (!parameter && callTaking(written) === call && !query.handle.driver)
+  const taker = callTaking(written);
+  const parameter = taker === call && query.route !== 'generated' ? undefined : parameterReceiving(program, written);
+  if (taker === call && !query.handle.driver && !parameter)
     refuse(call, 'the type of the argument cannot be seen', BY_HAND);
-  const takesAny = !parameter
-    ? callTaking(written) !== undefined &&
-      (callTaking(written) === call || /^fmt\./.test(callTaking(written)?.text ?? ''))
-    : /^(?:any|interface\{\}|undefined)$/.test(`${wanted}`);
-  if (takesAny || wanted === type) return replace(written, text, uses);
+  const wanted = parameter?.parent?.get('type');
+  const denoted = wanted && typeDenoted(program, wanted);
+  const takesAny = wanted ? /^(?:any|interface\{\})$/.test(wanted.text) : !/^strconv\./.test(taker?.text ?? '');
+  if (takesAny || externalName(denoted) === type) return replace(written, text, uses);
   const literal = withoutConversions(program, written);
   if (literal !== unparen(written)) return replace(literal, text, uses);
-  if (!/^u?int\d*$/.test(wanted ?? '') && parameter?.file.dir !== written.file.dir)
+
+  const meaning = denoted?.kind === 'named' ? denoted.spec.get('name') : undefined;
+  const name = meaning?.text ?? /^u?int\d*$/.exec(externalName(denoted) ?? '')?.[0];
+  if (name === undefined || lookup(program, name, written) !== meaning)
     refuse(written, 'the parameter has a type that cannot be named here', BY_HAND);
-  return replace(written, `${wanted}(${text})`, uses);
+  return replace(written, `${name}(${text})`, uses);
 }
 
 /** Adds bind arguments for literals in the SQL. Placeholders that are there keep their numbers. */
@@ -85,7 +89,7 @@ function bind(program: Program, query: Query, literals: readonly (Named & { rang
   if (statement.shape === 'script')
     refuse(
       call,
-      'a DO block or a string of several statements takes no bind parameters',
+      'a DO block, DDL or a string of several statements takes no bind parameters',
       'Send the lock as a statement of its own.',
     );
   if (route !== 'direct' && route !== 'batch') refuse(call, 'the arguments are not passed with the SQL here', BY_HAND);

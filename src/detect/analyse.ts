@@ -12,7 +12,7 @@ import { type KeyUse, keyUsesOf } from './key-uses.ts';
 import { KINDS } from './kinds.ts';
 import { findNests, type Nest } from './nesting.ts';
 import { collectSites, type Failure, type LockSite } from './sites.ts';
-import { type Pairing, pairSites, type Span } from './spans.ts';
+import { handsOver, type Pairing, pairSites, type Span } from './spans.ts';
 
 /** Everything known about the locks of a program, those outside the named paths included. */
 export interface Analysis {
@@ -54,7 +54,7 @@ function judgeSites(
           ]
         : [];
     verdicts.set(lock, { ...verdict, findings: [...verdict.findings, ...noted, ...ignoredTry(program, lock)] });
-    for (const unlock of [...span.unlocks, ...pairing.straysFor(lock)]) {
+    for (const unlock of [...span.unlocks, ...(handsOver(pairing, span) ? pairing.straysFor(lock) : [])]) {
       if (ignored.has(lock)) ignored.add(unlock);
       if (!verdicts.has(unlock))
         verdicts.set(unlock, { findings: [], why: `it frees a lock that is fine: ${verdict.why}`, lock });

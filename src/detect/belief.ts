@@ -3,9 +3,11 @@ import type { Node } from '../go/node.ts';
 import {
   addressed,
   argumentsOf,
+  calledName,
   calleeOf,
   compact,
   enclosingFunction,
+  receiverOf,
   sidesOf,
   targetsOf,
   unparen,
@@ -44,7 +46,11 @@ export function beliefAfter(
   for (let node: Node | undefined = expression; node; node = node.parent) {
     if (node.field === 'consequence' && outcome === 'held') guards.push(node.parent?.get('condition') as Node);
   }
-  return { outcome, errors: spell(call, targets.at(-1)), truths: spell(into && addressed(into), returned, ...guards) };
+  return {
+    outcome,
+    errors: spell(call, targets.at(-1), returnsRows && !returned ? targets[0] : undefined),
+    truths: spell(into && addressed(into), returned, ...guards),
+  };
 }
 
 export function judge(condition: Node, belief: Belief): boolean | undefined {
@@ -90,14 +96,23 @@ export function beliefPast(step: Node, belief: Belief): Belief {
     (_, i) => values.length === targets.length && judge(values[i] as Node, belief) === (belief.outcome === 'held'),
   );
   const scan = code
-    .flatMap((node) => (node.text.includes('Scan') ? node.find('call_expression') : []))
-    .find((call) => belief.errors.includes(compact(calleeOf(call)).replace(/\.Scan$/, '')));
+    .flatMap((node) => (/Scan|Collect/.test(node.text) ? node.find('call_expression') : []))
+    .find((call) => {
+      const rows =
+        calledName(call) === 'Scan'
+          ? receiverOf(call)
+          : calledName(call).startsWith('Collect')
+            ? argumentsOf(call)[0]
+            : undefined;
+      return rows !== undefined && belief.errors.includes(compact(rows));
+    });
+  const results = scan ? targetsOf(scan) : [];
   const [into] = scan ? argumentsOf(scan) : [];
   const kept = (names: readonly string[], ...learnt: (Node | undefined)[]): string[] =>
     [...new Set([...names.filter((name) => !assigned.includes(name)), ...spell(...learnt)])].slice(0, MAX_TRUTHS);
   return {
     outcome: belief.outcome,
-    errors: kept(belief.errors, scan, scan && targetsOf(scan)[0]),
-    truths: kept(belief.truths, into && addressed(into), ...raised),
+    errors: kept(belief.errors, scan, results.at(-1)),
+    truths: kept(belief.truths, into && addressed(into), results.length > 1 ? results[0] : undefined, ...raised),
   };
 }

@@ -1,6 +1,6 @@
 import type { Node } from '../go/node.ts';
-import { argumentsOf, asParameter, calledName, receiverOf, targetsOf } from '../go/syntax.ts';
-import { readsOf } from '../resolve/forward.ts';
+import { argumentsOf, asParameter, calledName, enclosingFunction, receiverOf, targetsOf } from '../go/syntax.ts';
+import { callsOf, readsOf } from '../resolve/forward.ts';
 import { handleOf } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
 import { limitOfOne } from '../resolve/pool-size.ts';
@@ -8,8 +8,9 @@ import type { Program } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { referentOf } from '../resolve/types.ts';
 import type { Finding, Severity } from './finding.ts';
+import { argumentFor } from './generated.ts';
 import { identityOf } from './keys.ts';
-import { leakOf } from './leaks.ts';
+import { connectionExpression, leakOf } from './leaks.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
 import { isNeverRead } from './use.ts';
@@ -88,14 +89,24 @@ function judgeSessionLock(program: Program, site: LockSite, span: Span, pairing:
         `${name} in a transaction: the lock outlives it, and can go back to the pool with the connection`,
       );
     case 'dedicated':
-      return fine('it is held on a dedicated connection');
     case 'conn': {
+      if (!connectionExpression(program, site)) return fine('it is held on a dedicated connection');
       const leak = leakOf(program, site, span, pairing);
       if (!leak) return fine('it is held on one acquired connection');
       const message = `the connection can go back to the pool locked: ${leak.why}`;
       return flagged({ ...about(site), kind: 'leaked-lock', severity: 'critical', message, leak });
     }
   }
+}
+
+/** Whether the handle is a parameter for which some caller passes a pool. */
+function isGivenPool(program: Program, { call, query }: LockSite): boolean {
+  const fn = enclosingFunction(call);
+  return (fn ? callsOf(program, fn).direct : []).some((caller) => {
+    const argument = argumentFor(program, query.handle.root, caller);
+    const given = argument && handleOf(program, argument, calledName(call));
+    return given?.role === 'pool' && !given.assumed;
+  });
 }
 
 /** Whether the code may have opened a transaction on the lock's connection, by method or by `BEGIN`. */
@@ -116,13 +127,14 @@ function mayBeInTransaction(program: Program, { call, query }: LockSite): boolea
 function judgeTransactionLock(program: Program, site: LockSite, span: Span): Verdict {
   const { handle, statement, route } = site.query;
   if (handle.role === 'tx') return fine('it is a transaction lock in a transaction');
-  if (statement.shape !== 'plain' && statement.shape !== 'locks-only')
-    return fine('the work is in the same SQL as the lock');
+  if (statement.doesWork) return fine('the work is in the same SQL as the lock');
   if (route === 'batch') return fine('a batch runs in one transaction');
   const isBare =
     handle.role === 'pool'
       ? !handle.assumed
-      : /^(?:conn|dedicated)$/.test(handle.role) && !mayBeInTransaction(program, site);
+      : handle.role === 'mixed'
+        ? isGivenPool(program, site)
+        : /^(?:conn|dedicated)$/.test(handle.role) && !mayBeInTransaction(program, site);
   if (!isBare || (route === 'prepared' && !site.query.method))
     return fine('it is a transaction lock, on a handle that may be in a transaction');
   const message = `${site.fn.name} outside a transaction: the lock ends with this statement and guards nothing`;

@@ -10,6 +10,8 @@ import {
   isExported,
   receiverOf,
   resultsOf,
+  sidesOf,
+  targetsOf,
 } from '../go/syntax.ts';
 import { importPathOf } from '../project/modules.ts';
 import { callsOf } from '../resolve/forward.ts';
@@ -21,6 +23,7 @@ import { applyEdits } from '../text/edits.ts';
 import { triggersOf } from './releases.ts';
 import { canSkip, reachesWithout, type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
+import type { Span } from './spans.ts';
 import type { Use } from './use.ts';
 
 /*
@@ -101,7 +104,43 @@ function useAt({ site, calls }: Route): Use {
   return { expression: head, yields: 'result-and-error', returnsRows: answers };
 }
 
-export function holdersOf(program: Program, locks: readonly LockSite[], unlocks: readonly LockSite[]): Holders {
+/** In a function between the lock and its holder: a return that reports failure although the lock is held. */
+function failsHolding(program: Program, route: Route, unlocks: readonly Node[]): Node | undefined {
+  return route.calls.slice(0, -1).flatMap((call, level) => {
+    const fn = enclosingFunction(call) as Node;
+    const use = useAt({ ...route, calls: route.calls.slice(0, level + 1) });
+    const triggers = unlocks.filter((unlock) => unlock.within(fn)).flatMap((unlock) => triggersOf(program, unlock, fn));
+    const returnsError = resultsOf(fn).at(-1)?.type.text === 'error';
+    const { leaks, steps } = sectionAfter(fn, use, triggers);
+    const error = targetsOf(use.expression).at(-1)?.text;
+    const isOverwritten = [...steps].some((step) => sidesOf(step)?.targets.some(({ text }) => text === error));
+    return leaks.filter((exit) => {
+      const values = exit === fn ? [] : (exit.children[0]?.children ?? []);
+      const last = values.at(-1);
+      return (
+        values[0]?.is('false') ||
+        (returnsError && last && !last.is('nil') && (last.text !== error || isOverwritten) && !call.within(last))
+      );
+    });
+  })[0];
+}
+
+/** Whether a function between the holder and the unlock can return without it, on a condition that the lock's side does not share. */
+function skipsUnlock(unlock: Route, lock: Route): boolean {
+  const shared = lock.calls
+    .flatMap((call) => (enclosingFunction(call) as Node).find('if_statement'))
+    .map((test) => compact(test.get('condition') as Node));
+  return unlock.calls.slice(0, -1).some((call) =>
+    canSkip(enclosingFunction(call) as Node, [call], { truths: [] }, (condition) => {
+      const isShared = shared.includes(compact(condition)) && !/\b(?:err|Err)\b/.test(condition.text);
+      return isShared ? call.within(condition.parent?.get('consequence') ?? condition) : undefined;
+    }),
+  );
+}
+
+export function holdersOf(program: Program, spans: readonly Span[], unlocks: readonly LockSite[]): Holders {
+  const locks = spans.flatMap((span) => span.locks);
+  const ownUnlocks = spans.flatMap((span) => span.unlocks).map(({ call }) => call);
   const doubts: Obstacle[] = [];
   const doubt = (at: Node, reason: string): void =>
     void doubts.push(
@@ -159,10 +198,14 @@ export function holdersOf(program: Program, locks: readonly LockSite[], unlocks:
     } else if (
       only.step.start < call.start ||
       reachesWithout(fn, use, only.step) ||
-      (route.site.fn.isTry && !route.site.query.use.into)
+      (route.site.fn.isTry && !route.site.query.use.into && !route.site.query.use.returnsRows)
     ) {
       doubt(only.step, "this unlock can run without the lock, and would free another caller's");
     }
+    const failure = failsHolding(program, route, ownUnlocks);
+    if (failure) doubt(failure, 'this return reports failure with the lock held, so no unlock follows');
+    const skipping = own.find((other) => skipsUnlock(other, route));
+    if (skipping) doubt(skipping.site.call, 'its function can return before it');
     return section;
   });
   const unpaired = freeing.find((route) => !paired.has(route));

@@ -1,13 +1,12 @@
 import type { Node } from '../go/node.ts';
 import { isLocal } from '../go/scope.ts';
 import {
-  argumentsOf,
+  addressed,
   asParameter,
   calledName,
-  calleeOf,
   callTaking,
-  compact,
   enclosingFunction,
+  ownNodes,
   receiverOf,
   selectionFrom,
   targetsOf,
@@ -15,23 +14,25 @@ import {
 import { readsOf } from '../resolve/forward.ts';
 import { handleOf } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
-import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { functionCalled, referentOf } from '../resolve/types.ts';
+import { isCancellable } from './contexts.ts';
 import { triggersOf } from './releases.ts';
-import { callsIn, canSkip } from './section.ts';
+import { callsIn, canSkip, isReporting } from './section.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
 
 /** A local variable that holds a connection acquired from a pool. */
 export interface Acquired {
   readonly variable: Node;
-  /** The calls that give it back to the pool. */
+  /** The calls that give it back to the pool, or the method values that will. */
   readonly returns: readonly Node[];
   /** Whether the code already destroys it, or unlocks it through the generated package. */
   readonly isGuarded: boolean;
   /** Whether it is handed to code that may unlock it. */
   readonly isShared: boolean;
+  /** The functions that it is passed to. */
+  readonly takers: readonly Node[];
 }
 
 export function acquiredIn(program: Program, variable: Node): Acquired | undefined {
@@ -43,137 +44,140 @@ export function acquiredIn(program: Program, variable: Node): Acquired | undefin
     return inner?.name === 'Conn' && !inner.node.is('call_expression') ? inner.node : read;
   });
   const selections = reads.flatMap((read) => selectionFrom(read) ?? []);
-  const closesRaw = selections.some(({ name, node }) => name === 'Conn' && selectionFrom(node)?.name === 'Close');
-  const takers = reads.flatMap((read) => callTaking(read) ?? []);
+  const destroys = ({ name, node }: { name: string; node: Node }): boolean =>
+    name === 'Raw' ||
+    name === 'Hijack' ||
+    (name === 'Conn' && /^(?:Close|PgConn)$/.test(selectionFrom(node)?.name ?? ''));
+  const takers = reads.flatMap((read) => callTaking(read) ?? []).flatMap((call) => functionCalled(program, call) ?? []);
   return {
     variable,
     returns: selections.filter(({ name }) => name === method).map(({ node }) => node),
     isGuarded:
-      closesRaw ||
-      selections.some(({ name }) => name === 'Raw' || name === 'Hijack') ||
-      takers.some((call) => functionCalled(program, call)?.file.isSupport),
-    isShared: reads.some((read) => !selectionFrom(read)),
+      selections.some(destroys) ||
+      takers.some((fn) => fn.file.isSupport || /\.(?:Raw|Hijack)\(|\.Conn\(\)\.Close\(/.test(fn.text)),
+    isShared: reads.some(
+      (read) =>
+        !selectionFrom(read) || (selectionFrom(read)?.name === 'Conn' && callTaking(selectionFrom(read)?.node as Node)),
+    ),
+    takers,
   };
-}
-
-const DETACHED = /^context\.(?:Background|TODO|WithoutCancel)$/;
-const CANCELLABLE = /^(?:context\.With(?:Cancel|Timeout|Deadline)(?:Cause)?|os\/signal\.NotifyContext)$/;
-
-/** Whether an unlock's context can have ended by the time that it runs. */
-function isCancellable(program: Program, unlock: LockSite, lock: LockSite): boolean {
-  const context =
-    unlock.query.method && unlock.query.method.sql > Number(unlock.query.method.into !== undefined)
-      ? argumentsOf(unlock.call)[0]
-      : undefined;
-  if (!context) return false;
-  const nameOf = (node: Node): string => (node.is('call_expression') && qualifiedName(program, calleeOf(node))) || '';
-  const isFresh = (node: Node): boolean => node.declaration === lock.call.declaration && node.start > lock.call.end;
-  const ownParameter = (node: Node): boolean => {
-    const declared = referentOf(program, node);
-    return declared !== undefined && isFresh(declared) && asParameter(declared) !== undefined;
-  };
-  const { sources, unseen } = originsOf(program, context, (node) => {
-    const name = nameOf(node);
-    if (DETACHED.test(name) || ownParameter(node)) return [];
-    return name === 'context.WithValue' || (CANCELLABLE.test(name) && isFresh(node))
-      ? argumentsOf(node).slice(0, 1)
-      : undefined;
-  });
-  return (
-    unseen.length > 0 ||
-    sources.some(
-      (source) =>
-        CANCELLABLE.test(nameOf(source)) || (source.is('call_expression') && calledName(source) === 'Context'),
-    )
-  );
 }
 
 export interface Leak {
-  readonly conn: Acquired;
   readonly why: string;
-  /** Unlocks that are sent to the pool instead of the connection. */
+  /** Undefined if the code that gives the connection back is out of sight. */
+  readonly conn: Acquired | undefined;
+  /** Unlocks in the function that are sent to the pool instead of the connection. */
   readonly misdirected: readonly LockSite[];
-  /** Whether it is never unlocked and nothing runs under it, so that the leak is all that keeps it. */
+  /** Whether the function seems to mean the lock to outlast it, so that the leak is all that keeps it. */
   readonly isRelied: boolean;
 }
 
-/** The variable that a lock's connection was acquired into, here or in the only caller. */
-function connectionOf(program: Program, { query }: LockSite): Acquired | undefined {
-  const declared = referentOf(program, query.handle.root);
-  if (!declared || !isLocal(declared)) return undefined;
+/** The acquired connection that a lock is sent to, even if it goes to the `Conn()` inside. */
+export function connectionExpression(program: Program, { query: { handle } }: LockSite): Node | undefined {
+  if (handle.role === 'conn') return handle.root;
+  const outer =
+    handle.root.is('call_expression') && calledName(handle.root) === 'Conn' ? receiverOf(handle.root) : undefined;
+  return outer && handleOf(program, outer, 'Exec').role === 'conn' ? outer : undefined;
+}
+
+/** The variable that a connection was acquired into, here or in the only caller. */
+function acquisitionOf(program: Program, declared: Node): Acquired | undefined {
   const [source, ...others] = asParameter(declared) ? originsOf(program, declared, () => undefined).sources : [];
   const target = source && others.length === 0 ? targetsOf(source)[0] : undefined;
   return acquiredIn(program, (target && referentOf(program, target)) ?? declared);
 }
 
-/** How a connection can go back to its pool with this lock still held. */
-export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pairing): Leak | undefined {
-  const conn = connectionOf(program, lock);
-  const { fn, unlocks, section } = span;
-  if (!conn || !fn || conn.isGuarded || conn.returns.length === 0) return undefined;
-  const misdirected = unlocks.filter(({ query }) => query.handle.role === 'pool');
-  const isIdle = (call: Node): boolean => conn.returns.includes(call) || /^(?:fmt|errors|log|slog)\./.test(call.text);
-  const isRelied =
-    unlocks.length === 0 && conn.variable.declaration === lock.call.declaration && callsIn(section).every(isIdle);
-  const leak = (why: string): Leak => ({ conn, why, misdirected, isRelied });
-  if (misdirected[0])
-    return leak(`the unlock on line ${misdirected[0].call.line} is sent to the pool, not to this connection`);
-  if (conn.isShared && pairing.straysFor(lock).length > 0) return undefined;
-  if (conn.variable.declaration !== lock.call.declaration) {
-    return unlocks.length === 0 && pairing.straysFor(lock).length === 0 ? leak('nothing unlocks it') : undefined;
-  }
+function whySkipped({
+  fn,
+  unlocks,
+  section: {
+    leaks: [exit],
+  },
+}: Span): string | undefined {
+  if (!exit) return undefined;
+  if (unlocks.length === 0) return 'nothing unlocks it';
+  return exit === fn ? 'the function can end without unlocking it' : `the return on line ${exit.line} skips the unlock`;
+}
+
+function whyLeaked(
+  program: Program,
+  lock: LockSite,
+  span: Span,
+  conn: Acquired,
+  strays: readonly LockSite[],
+): string | undefined {
+  const { unlocks, section, triggers } = span;
+  const isLocalToLock = conn.variable.declaration === lock.call.declaration;
+  if (!isLocalToLock) return unlocks.length + strays.length === 0 ? 'nothing unlocks it' : undefined;
+  const inHelpers = strays.filter(({ call }) => conn.takers.some((fn) => call.within(fn)));
+  const cancellable = [...unlocks, ...inHelpers].find((unlock) => isCancellable(program, unlock, lock));
+  const lost = cancellable && `the unlock on line ${cancellable.call.line} is never sent once its context has ended`;
+  if (conn.isShared && strays.length > 0) return lost;
 
   const home = enclosingFunction(conn.variable) as Node;
   const returns = conn.returns.flatMap((call) => {
     const closure = enclosingFunction(call) as Node;
     return closure !== home && canSkip(closure, conn.returns, section) ? [] : triggersOf(program, call, home);
   });
+  const deferredUnlock = triggers.find(({ when }) => when === 'deferred')?.step;
+  // Deferred calls run last to first.
+  const early = returns.find(
+    ({ when, step }) =>
+      section.steps.has(step) && (when !== 'deferred' || (deferredUnlock && step.start > deferredUnlock.start)),
+  );
+  if (early)
+    return unlocks.length === 0
+      ? 'nothing unlocks it'
+      : `it is given back on line ${early.step.line}, before any unlock`;
   const onExit = returns.some(
     ({ when, step }) => when === 'deferred' && (step.start < lock.call.start || section.steps.has(step)),
   );
-  const early = returns.find(({ when, step }) => when !== 'deferred' && section.steps.has(step));
-  const [exit] = section.leaks;
-  if (unlocks.length === 0) return early || (onExit && exit) ? leak('nothing unlocks it') : undefined;
-  if (early) return leak(`it is given back on line ${early.step.line}, before any unlock`);
-  if (onExit && exit)
-    return leak(
-      exit === fn ? 'the function can end without unlocking it' : `the return on line ${exit.line} skips the unlock`,
-    );
-  const cancellable = unlocks.find((unlock) => isCancellable(program, unlock, lock));
-  return cancellable && leak(`the unlock on line ${cancellable.call.line} is never sent once its context has ended`);
+  return (onExit ? whySkipped(span) : undefined) ?? lost;
 }
 
-/** What the function has already taken from the pool when it sends the pool this lock. */
-export function takenBefore(
-  program: Program,
-  { call, query }: LockSite,
-): { variable: Node; role: 'conn' | 'tx' } | undefined {
-  const root = compact(query.handle.root);
-  for (const taking of enclosingFunction(call)?.find('call_expression') ?? []) {
-    const receiver = receiverOf(taking);
-    const [target] = targetsOf(taking);
-    const variable = target && referentOf(program, target);
-    if (
-      taking.start >= call.start ||
-      !receiver ||
-      !variable ||
-      !isLocal(variable) ||
-      !compact(receiver).startsWith(root)
-    )
-      continue;
-    const { role } = handleOf(program, variable, 'Exec');
-    const scope = variable.closest((node) => node.field === 'statement')?.parent;
-    const isEnded = readsOf(program, variable).some((read) => {
-      const { name = '', node } = selectionFrom(read) ?? {};
-      const statement = node?.closest((ancestor) => ancestor.field === 'statement');
-      return (
-        /^(?:Commit|Rollback|Release|Close)$/.test(name) &&
-        read.start < call.start &&
-        !statement?.is('defer_statement') &&
-        call.within(statement?.parent as Node)
-      );
-    });
-    if ((role === 'conn' || role === 'tx') && scope && call.within(scope) && !isEnded) return { variable, role };
-  }
-  return undefined;
+function seemsMeantToLast(program: Program, lock: LockSite, span: Span, conn: Acquired): boolean {
+  const into = lock.query.use.into && addressed(lock.query.use.into);
+  const isReturned =
+    into &&
+    ownNodes(span.fn as Node, 'return_statement').some((exit) =>
+      exit.find('identifier').some((name) => referentOf(program, name) === referentOf(program, into)),
+    );
+  return isReturned || callsIn(span.section).every((call) => conn.returns.includes(call) || isReporting(call));
+}
+
+/** How a connection can go back to its pool with this lock still held. */
+export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pairing): Leak | undefined {
+  const root = connectionExpression(program, lock);
+  const declared = root && referentOf(program, root);
+  if (!declared || !span.fn) return undefined;
+  const found = isLocal(declared) ? acquisitionOf(program, declared) : undefined;
+  if (found?.isGuarded) return undefined;
+  const conn = found?.returns.length ? found : undefined;
+  const strays = pairing.straysFor(lock);
+  const isToPool = ({ query }: LockSite): boolean => query.handle.role === 'pool';
+  const misdirected = span.unlocks.filter(isToPool);
+  const astray = misdirected[0] ?? (span.unlocks.length === 0 && strays.every(isToPool) ? strays[0] : undefined);
+  // AcquireFunc and gorm's Connection give the connection back when their callback ends.
+  const isCallback =
+    asParameter(declared)?.fn === span.fn &&
+    /^(?:AcquireFunc|Connection)$/.test(calledName(callTaking(span.fn) ?? lock.call));
+  const why = astray
+    ? `the unlock on line ${astray.call.line} is sent to the pool, not to this connection`
+    : conn
+      ? whyLeaked(program, lock, span, conn, strays)
+      : isCallback && strays.length === 0
+        ? whySkipped(span)
+        : undefined;
+  if (why === undefined) return undefined;
+  const isOwn =
+    conn?.variable.declaration === lock.call.declaration &&
+    span.unlocks.length === 0 &&
+    conn.takers.every((fn) => !strays.some(({ call }) => call.within(fn)));
+  return {
+    why,
+    conn,
+    misdirected,
+    isRelied: isOwn && (strays.length > 0 || seemsMeantToLast(program, lock, span, conn)),
+  };
 }

@@ -1,14 +1,14 @@
 import { evaluatedBy } from '../go/flow.ts';
 import type { Node } from '../go/node.ts';
-import { calledName, enclosingFunction, receiverOf, resultsOf, targetsOf } from '../go/syntax.ts';
+import { calledName, enclosingFunction, invocationOf, receiverOf, resultsOf, targetsOf } from '../go/syntax.ts';
 import { callsOf, readsOf } from '../resolve/forward.ts';
 import { originsOf } from '../resolve/origins.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
 import { cached } from '../text/collections.ts';
 import { holdersOf } from './holders.ts';
-import { type Trigger, triggersOfClosure } from './releases.ts';
-import { type Section, sectionAfter } from './section.ts';
+import { triggersOfClosure } from './releases.ts';
+import { callsIn, isReporting, type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
 import { handsOver, type Pairing, type Span } from './spans.ts';
 
@@ -23,7 +23,7 @@ export interface Nest {
 /** A call of a function that returns a lock's release, and what the caller does with that. */
 export interface Borrower {
   readonly call: Node;
-  readonly triggers: readonly Trigger[];
+  readonly canForget: boolean;
   readonly section: Section;
 }
 
@@ -40,8 +40,35 @@ export function borrowersOf(program: Program, { fn, triggers }: Span): Borrower[
     const values = variable ? readsOf(program, variable) : [call];
     const found = dropped ? [] : values.flatMap((value) => triggersOfClosure(program, value, caller));
     const use = { expression: call, yields: 'other', returnsRows: false } as const;
-    return [{ call, triggers: found, section: sectionAfter(caller, use, found) }];
+    const section = sectionAfter(caller, use, found);
+    // A return that only tests the call's own results is taken when there is nothing to release.
+    const names = targetsOf(call).map(({ text }) => text);
+    const isGuard = (exit: Node): boolean =>
+      exit.parent?.parent
+        ?.get('condition')
+        ?.find('identifier')
+        .every(({ text }) => names.includes(text)) === true;
+    const skipsOnPanic =
+      found.every(({ when }) => when === 'now') && callsIn(section).some((later) => !isReporting(later));
+    const isPassedOn = call.parent?.parent?.is('return_statement') || invocationOf(call)?.parent?.is('defer_statement');
+    return [
+      {
+        call,
+        section,
+        canForget: !isPassedOn && (found.length === 0 || skipsOnPanic || !section.leaks.every(isGuard)),
+      },
+    ];
   });
+}
+
+/** All that runs under a span's lock: in its function, and in the callers that it hands the lock to. */
+export function sectionsOf(program: Program, pairing: Pairing, span: Span): Section[] {
+  const strays = handsOver(pairing, span) ? pairing.straysFor(span.locks[0] as LockSite) : [];
+  const inCallers =
+    strays.length > 0
+      ? holdersOf(program, [span], strays).sections
+      : borrowersOf(program, span).map(({ section }) => section);
+  return [span.section, ...inCallers];
 }
 
 /** Through an interface, a call counts only if a value of the method's type can be seen to get there. */
@@ -73,12 +100,7 @@ export function findNests(
 ): Nest[] {
   const holders = new Map<Node, Span[]>();
   for (const span of pooled) {
-    const strays = handsOver(pairing, span) ? pairing.straysFor(span.locks[0] as LockSite) : [];
-    const inCallers =
-      strays.length > 0
-        ? holdersOf(program, span.locks, strays).sections
-        : borrowersOf(program, span).map(({ section }) => section);
-    const steps = [span.section, ...inCallers].flatMap((section) => [...section.steps]);
+    const steps = sectionsOf(program, pairing, span).flatMap((section) => [...section.steps]);
     for (const code of steps.flatMap(evaluatedBy)) cached(holders, code, () => []).push(span);
   }
   const modules = new Set(
@@ -103,7 +125,11 @@ export function findNests(
       if (!fn) continue;
       for (const caller of callersOf(program, fn)) calls.add(caller);
       // A helper that runs callbacks runs this one only for the caller that handed it over.
-      for (const callback of callsOf(program, fn).asCallback) inspect(callback);
+      for (const callback of callsOf(program, fn).asCallback) {
+        inspect(callback);
+        // Unless the helper wraps it in a closure that it returns.
+        if (enclosingFunction(callback)?.parent?.parent?.is('return_statement')) calls.add(callback);
+      }
     }
     return [...nests.values()];
   });

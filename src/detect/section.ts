@@ -1,6 +1,6 @@
 import { evaluatedBy, firstStep, stepOf, successors } from '../go/flow.ts';
 import type { Node } from '../go/node.ts';
-import { enclosingFunction, enclosingLoop } from '../go/syntax.ts';
+import { calleeOf, enclosingFunction, enclosingLoop, ownNodes } from '../go/syntax.ts';
 import { cached, unique } from '../text/collections.ts';
 import { type Belief, beliefAfter, beliefPast, judge } from './belief.ts';
 import type { Trigger } from './releases.ts';
@@ -49,6 +49,10 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
     when === 'deferred' && step.end <= start.start && start.within(step.parent as Node);
   const reached = new Set(triggers.filter(isEarly));
   const queue: State[] = [];
+  // Deferred calls run last to first, so those between an early unlock and the lock run under it.
+  const [early] = reached;
+  for (const step of early ? ownNodes(fn, 'defer_statement') : [])
+    if (step.start > (early as Trigger).step.start && step.end <= start.start) steps.add(step);
 
   const advance = (state: State): void => {
     const from = state.step;
@@ -113,13 +117,21 @@ export function callsIn(section: Section): Node[] {
 }
 
 /** Whether a closure can finish without making any of the calls, although the lock is held. */
-export function canSkip(closure: Node, calls: readonly Node[], { truths }: Section): boolean {
+export function canSkip(
+  closure: Node,
+  calls: readonly Node[],
+  { truths }: Pick<Section, 'truths'>,
+  known?: (condition: Node) => boolean | undefined,
+): boolean {
   const stops = new Set(calls.filter((call) => call.within(closure)).map((call) => stepIn(closure, call)));
   const steps = new Set([firstStep(closure.get('body') as Node)]);
   for (const step of steps) {
     if (stops.has(step)) continue;
     if (step === closure || step.is('return_statement')) return true;
-    for (const next of successors(step, (condition) => judge(condition, { outcome: 'held', errors: [], truths })))
+    for (const next of successors(
+      step,
+      (condition) => known?.(condition) ?? judge(condition, { outcome: 'held', errors: [], truths }),
+    ))
       steps.add(next);
   }
   return false;
@@ -137,4 +149,9 @@ export function reachesWithout(fn: Node, use: Use, goal: Node): boolean {
     }
     return beliefs.has(goal);
   });
+}
+
+/** Whether a call only builds an error or logs, and so is not work that a lock could guard. */
+export function isReporting(call: Node): boolean {
+  return /^(?:fmt|errors|log|slog)\.\w+$/.test(calleeOf(call).text);
 }

@@ -176,7 +176,13 @@ export function escapes({ triggers }: Span): boolean {
 /** Whether a span leaves its lock for another function to free. */
 export function handsOver(pairing: Pairing, span: Span): boolean {
   const hasStrays = pairing.straysFor(span.locks[0] as LockSite).length > 0;
-  return hasStrays && (endsHolding(span) || (conditionalUnlock(span) !== undefined && !escapes(span)));
+  const isOnFailure = (exit: Node): boolean => /!=\s*nil/.test(exit.parent?.parent?.get('condition')?.text ?? '');
+  return (
+    hasStrays &&
+    (endsHolding(span) ||
+      !span.section.leaks.every(isOnFailure) ||
+      (conditionalUnlock(span) !== undefined && !escapes(span)))
+  );
 }
 
 /** For a span that hands its lock over: every such span and unlock that may meet it. */

@@ -37,6 +37,8 @@ export interface Driver {
   readonly modifiers?: readonly string[];
   /** Methods that pass a callback a handle, with that handle's role. */
   readonly callbacks?: Readonly<Record<string, Role>>;
+  /** Methods of the user's that the library calls with a transaction. */
+  readonly hooks?: RegExp;
   readonly placeholder: '$' | '?';
   readonly support: Support;
 }
@@ -48,6 +50,8 @@ export interface Support {
   readonly newLockTx: string;
   /** The oldest release of the library that those files compile against. */
   readonly since?: { readonly module: string; readonly version: string };
+  /** Whether closing the pool waits for connections that are out. */
+  readonly closeWaits?: true;
   /** Gets the pool out of an interface value. */
   readonly asPool?: string;
   /** The method that gives an acquired connection back, and the function that unlocks it first. */

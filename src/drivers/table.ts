@@ -87,6 +87,7 @@ function pgx(major: 4 | 5): Driver {
       files: [major === 4 ? 'lock_pgxv4.go' : 'lock_pgx.go'],
       newLockTx: `NewPgx${tag}LockTx`,
       since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
+      closeWaits: true,
       asPool: `AsPgx${tag}Pool`,
       release: { method: 'Release', replacement: `ReleasePgx${tag}Conn` },
       closure: {
@@ -155,7 +156,8 @@ const gorm: Driver = {
     Raw: { sql: 0, yields: 'other', returnsRows: true, onLockTx: true },
   },
   modifiers: GORM_MODIFIERS,
-  callbacks: { Transaction: 'tx', Connection: 'dedicated' },
+  hooks: /^(?:Before|After)(?:Create|Update|Save|Delete)$/,
+  callbacks: { Transaction: 'tx', Connection: 'conn' },
   placeholder: '?',
   support: { files: ['lock_sql.go', 'lock_gorm.go'], newLockTx: 'NewGormLockTx' },
 };

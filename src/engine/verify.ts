@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Program } from '../resolve/program.ts';
 import type { FileChange } from '../rewrite/compose.ts';
 import { groupBy } from '../text/collections.ts';
@@ -22,8 +22,7 @@ interface Diagnostic {
   readonly isAdvice: boolean;
 }
 
-function vet(dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
-  const cwd = dirs[0] as string;
+function vet(cwd: string, dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
   const { status, stderr } = spawnSync('go', ['vet', ...flags, ...dirs], {
     cwd,
     encoding: 'utf8',
@@ -36,11 +35,7 @@ function vet(dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
   if (status !== 0 && lines.length === 0) lines.push(`go vet failed with status ${status}`);
   return lines.map((text) => {
     const [, stopped, path, line, message = text] = /^(vet: )?(.+?\.go):(\d+):(?:\d+:)? (.*)/.exec(text) ?? [];
-    const isAdvice =
-      path !== undefined &&
-      !stopped &&
-      dirs.includes(dirname(resolve(cwd, path))) &&
-      !/\b(?:module|package|import)\b/.test(message);
+    const isAdvice = path !== undefined && !stopped && !/\b(?:module|package|import)\b/.test(message);
     return { path: path ? resolve(cwd, path) : '', line: Number(line), message, isAdvice };
   });
 }
@@ -57,14 +52,27 @@ function createFolders(dir: string): string[] {
 export function verify(after: Program, changes: readonly FileChange[]): Objection[] {
   const scratch = mkdtempSync(join(tmpdir(), 'argus-'));
   const copies = new Map(changes.map(({ path }, i) => [join(scratch, `${i}.go`), path]));
-  const overlay = join(scratch, 'overlay.json');
+  /** The flags that show vet the generated package, and the edits in some folders. */
+  const overlayOf = (dirs: readonly string[]): string[] => {
+    const shown = [...copies].filter(
+      ([, path]) => dirs.includes(dirname(path)) || after.filesIn(dirname(path)).some(({ isSupport }) => isSupport),
+    );
+    writeFileSync(
+      join(scratch, 'overlay.json'),
+      JSON.stringify({ Replace: Object.fromEntries(shown.map(([copy, path]) => [path, copy])) }),
+    );
+    return ['-overlay', join(scratch, 'overlay.json')];
+  };
 
-  const checkPackage = (dir: string, edited: readonly string[]): Objection[] => {
-    const found = vet([dir], ['-overlay', overlay]);
-    const old = groupBy(found.length > 0 ? vet([dir], []) : [], ({ path, message }) => `${path} ${message}`);
+  const checkPackage = (root: string, dir: string, edited: readonly string[]): Objection[] => {
+    const found = vet(root, [dir], overlayOf([dir]));
+    const old = groupBy(
+      found.length > 0 ? vet(root, [dir], []) : [],
+      ({ path, message }) => `${basename(path)} ${message}`,
+    );
     return found.flatMap(({ path: reported, line, message: text }): Objection[] => {
       const path = copies.get(reported) ?? reported;
-      const earlier = old.get(`${path} ${text}`)?.pop();
+      const earlier = old.get(`${basename(path)} ${text}`)?.pop();
       if (earlier?.isAdvice) return [];
       const message = `go vet ${earlier ? 'cannot check the package even before the fix' : 'objects to the result'}: ${text}`;
       if (earlier || !edited.includes(path)) return edited.map((each) => ({ path: each, message }));
@@ -78,20 +86,18 @@ export function verify(after: Program, changes: readonly FileChange[]): Objectio
   try {
     for (const { path } of changes) created.unshift(...createFolders(dirname(path)));
     for (const [i, { after: text }] of changes.entries()) writeFileSync(join(scratch, `${i}.go`), text);
-    writeFileSync(
-      overlay,
-      JSON.stringify({ Replace: Object.fromEntries([...copies].map(([copy, path]) => [path, copy])) }),
-    );
 
     const edited = changes
       .filter(({ before, isSupport }) => before !== undefined && !isSupport)
       .map(({ path }) => path);
-    return [...groupBy(edited, (path) => after.scan.modules.containing(dirname(path))).values()].flatMap((paths) => {
-      const packages = groupBy(paths, dirname);
-      // One run clears a whole module. Only if it fails is each package asked on its own.
-      const isClean = vet([...packages.keys()], ['-overlay', overlay]).length === 0;
-      return isClean ? [] : [...packages].flatMap(([dir, own]) => checkPackage(dir, own));
-    });
+    return [...groupBy(edited, (path) => after.scan.modules.containing(dirname(path))?.root ?? dirname(path))].flatMap(
+      ([root, paths]) => {
+        const packages = groupBy(paths, dirname);
+        // One run clears a whole module. Only if it fails is each package asked on its own.
+        const isClean = vet(root, [...packages.keys()], overlayOf([...packages.keys()])).length === 0;
+        return isClean ? [] : [...packages].flatMap(([dir, own]) => checkPackage(root, dir, own));
+      },
+    );
   } finally {
     rmSync(scratch, { recursive: true, force: true });
     for (const dir of created) rmdirSync(dir);

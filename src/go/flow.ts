@@ -133,3 +133,10 @@ export function successors(step: Node, judge: Judge): Node[] {
   const call = step.is('expression_statement') ? step.children[0] : undefined;
   return call?.is('call_expression') && ENDS_PROGRAM.test(calleeOf(call).text) ? [] : [after(step)];
 }
+
+/** Every step that can run after one, whatever the conditions. */
+export function stepsAfter(start: Node): Set<Node> {
+  const steps = new Set(successors(start, () => undefined));
+  for (const step of steps) for (const next of successors(step, () => undefined)) steps.add(next);
+  return steps;
+}

@@ -1,4 +1,5 @@
-import { applyEdits, type Edit, settle } from '../text/edits.ts';
+import { applyEdits, type Edit, type Range, settle } from '../text/edits.ts';
+import { Node } from './node.ts';
 import { skipBrackets, skipQuoted } from './outline.ts';
 
 interface Bridged {
@@ -41,4 +42,33 @@ export function bridgeGrammarGaps(text: string, parses: (source: string) => bool
     text: applyEdits(text, settled),
     originalOffset: (offset) => offset - inserted.filter((at) => at < offset).length,
   };
+}
+
+/** The grammar reads `f[T](x)` and `jobs[name](x)` as conversions. They are nearly always calls, and become ones here. */
+export function conversionAsCall(conversion: Node): Node {
+  const [generic, operand] = conversion.children;
+  const [callee, typeArguments] = generic?.is('generic_type') ? generic.children : [];
+  if (!generic || !operand || !callee || !typeArguments) return conversion;
+  const add = (parent: Node, like: Range, type: string, field?: string): Node => {
+    const node = new Node(type, like.start, like.end, field, parent, parent.declaration, parent.children.length);
+    parent.children.push(node);
+    return node;
+  };
+  const adopt = (parent: Node, node: Node, field: string | undefined): void => {
+    const copy = add(parent, node, node.type, field);
+    copy.operator = node.operator;
+    for (const child of node.children) adopt(copy, child, child.field);
+  };
+
+  const { start, end, field, parent, declaration, index } = conversion;
+  const call = new Node('call_expression', start, end, field, parent, declaration, index);
+  const [qualifier, name] = callee.children;
+  const fn = add(call, callee, name ? 'selector_expression' : 'identifier', 'function');
+  if (qualifier && name) {
+    add(fn, qualifier, 'identifier', 'operand');
+    add(fn, name, 'field_identifier', 'field');
+  }
+  adopt(call, typeArguments, 'type_arguments');
+  adopt(add(call, { start: generic.end, end }, 'argument_list', 'arguments'), operand, undefined);
+  return call;
 }

@@ -2,7 +2,7 @@ import type { Parser, Tree } from 'web-tree-sitter';
 import { readAsset } from '../text/assets.ts';
 import { LIMITS } from '../text/limits.ts';
 import type { Declaration } from './file.ts';
-import { bridgeGrammarGaps } from './gaps.ts';
+import { bridgeGrammarGaps, conversionAsCall } from './gaps.ts';
 import { Node } from './node.ts';
 
 export class ParseFailure {
@@ -90,6 +90,7 @@ function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => nu
       const node = new Node(type, start, end, field, parent, declaration, parent.children.length);
       parent.children.push(node);
       if (!LEAVES.test(type) && !copyChildren(node, undefined, depth + 1)) return false;
+      if (type === 'type_conversion_expression') parent.children[node.index] = conversionAsCall(node);
     } while (cursor.gotoNextSibling());
     cursor.gotoParent();
     return true;

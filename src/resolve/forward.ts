@@ -45,7 +45,7 @@ function nextHops(program: Program, node: Node): Node[] | undefined {
   const reads = (declared: Node | undefined): Node[] => (declared ? readsOf(program, declared) : []);
   if (parent.is('parenthesized_expression') || (parent.operator === '&' && parent.is('unary_expression')))
     return [parent];
-  if (parent.is('index_expression') && node.field === 'operand' && !invocationOf(parent)) return [parent];
+  if (parent.is('index_expression') && node.field === 'operand') return [parent];
   if (parent.is('composite_literal')) return [parent];
   if (parent.is('range_clause')) return reads(parent.list('left')[1]);
   if (parent.is('literal_value') || (parent.is('keyed_element') && node.index === 1)) {

@@ -74,10 +74,13 @@ function sessionRole(program: Program, start: Node, root: Node, driver: Driver):
   const made = sources.map((source) => {
     const callee = source.is('call_expression') ? calleeOf(source) : undefined;
     if (callee && (qualifiedName(program, callee) ?? '') in driver.constructors) return as('pool');
+    // A value taken from a context is as likely to be a transaction as a pool.
+    if (callee && calledName(source) === 'Value') return as('unknown');
     return callee && calledName(source) === 'Begin' ? as('tx') : as('pool', true);
   });
   const handed = unseen.flatMap((declared) => {
     const fn = asParameter(declared)?.fn;
+    if (fn?.is('method_declaration') && driver.hooks?.test(fn.get('name')?.text ?? '')) return [as('tx')];
     const { handedTo = [], asCallback = [] } = fn ? callsOf(program, fn) : {};
     const roles = [...handedTo, ...asCallback].map((call) => callbackRole(driver, calledName(call))).filter(isDefined);
     return roles.length > 0 ? roles.map((role) => as(role as Handle['role'])) : [as('pool', true)];

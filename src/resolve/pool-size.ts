@@ -3,7 +3,7 @@ import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { addressed, argumentsOf, CASE_TYPES, invocationOf, receiverOf, targetsOf, wholeName } from '../go/syntax.ts';
 import type { Survey } from '../project/survey.ts';
-import { integerOf } from './integers.ts';
+import { integerOf, withoutConversions } from './integers.ts';
 import { type Origins, originsOf } from './origins.ts';
 import { type Program, remembered } from './program.ts';
 import { constantString } from './strings.ts';
@@ -55,7 +55,9 @@ function concernsSqlite(node: Node): boolean {
 
 interface Sizing {
   readonly at: Node;
+  /** Whether the size can be one, and whether it can also be something else. */
   readonly isOne: boolean;
+  readonly varies: boolean;
   readonly pool: Node;
 }
 
@@ -73,7 +75,15 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
           : selector.parent?.parent?.list('right').find((value) => targetsOf(value).includes(selector));
         if (!pool || !size) return [];
         const isOurs = isLibraryValue(program, pool) || memberOf(program, typeOf(program, pool), name, use)?.owner;
-        return isOurs ? [{ at: call ?? selector, pool, isOne: integerOf(program, size) === 1n }] : [];
+        if (!isOurs) return [];
+        const { sources, unseen } = originsOf(program, size, (node) => {
+          const bare = withoutConversions(program, node);
+          return integerOf(program, node) !== undefined || (bare === node ? undefined : [bare]);
+        });
+        const ones = sources.filter((source) => integerOf(program, source) === 1n && !concernsSqlite(source));
+        return [
+          { at: call ?? selector, pool, isOne: ones.length > 0, varies: ones.length < sources.length + unseen.length },
+        ];
       }),
   );
 }
@@ -81,19 +91,17 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
 const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], Survey>([], (program, survey) =>
   survey.sizingPools.flatMap((path) => {
     const file = program.file(path);
-    // Most files size their pools from settings, and need not be parsed.
-    if (!/(?:SetMaxOpenConns\s*\(|MaxConns\s*=)\s*[\w(]+\s*(?:[);/\r\n])/.test(file.text)) return [];
     const sizings = sizingsIn(program, file);
     return sizings
       .filter(({ isOne, at }) => isOne && !concernsSqlite(at))
-      .flatMap(({ at, pool }) => {
+      .flatMap(({ at, pool, varies }) => {
         const { sources } = openingsOf(program, pool);
         const openings = sources.filter((source) => !concernsSqlite(source));
         const branch = at.closest((node) => node.is('if_statement', ...CASE_TYPES));
         const isResized = sizings.some(
           (other) => !other.isOne && other.at.declaration === at.declaration && other.pool.text === pool.text,
         );
-        const certain = !isResized && openings.every((opening) => !branch || opening.within(branch));
+        const certain = !varies && !isResized && openings.every((opening) => !branch || opening.within(branch));
         return sources.length > 0 && openings.length === 0 ? [] : [{ at, certain, openings }];
       });
   }),

@@ -1,5 +1,5 @@
 import type { Node } from '../go/node.ts';
-import { addressed, sidesOf, wholeName } from '../go/syntax.ts';
+import { addressed, argumentsOf, asParameter, invocationOf, sidesOf, wholeName } from '../go/syntax.ts';
 import { type Program, remembered } from './program.ts';
 import { referencesTo } from './references.ts';
 import { fieldsOf, typeOfBraces, underlying } from './types.ts';
@@ -70,6 +70,10 @@ export const writesTo = remembered<readonly Write[]>([], (program, declared) => 
 export function onlyValueOf(program: Program, declared: Node): Node | undefined {
   const isConstant = declared.parent?.is('const_spec');
   const [write, ...others] = isConstant ? [writeAt(declared)] : writesTo(program, declared);
+  // `defer func(id int64) { … }(key)` passes its parameter one value.
+  const { fn, position = 0 } = asParameter(declared) ?? {};
+  const call = fn?.is('func_literal') && !write ? invocationOf(fn) : undefined;
+  if (call && declared.parent?.is('parameter_declaration')) return argumentsOf(call)[position];
   const isParameter = declared.parent?.is(
     'parameter_declaration',
     'variadic_parameter_declaration',

@@ -25,10 +25,12 @@ export interface Statement {
    * - `plain`: one SELECT of one lock call and nothing else
    * - `locks-only`: several lock calls, or one inside an expression, but no table and no other statement
    * - `work`: one statement that also reads or writes tables
-   * - `script`: several statements, or a DO block; these take no bind parameters
+   * - `script`: several statements, a DO block or another utility statement; these take no bind parameters
    * - `fragment`: not a whole statement, as given to a query builder
    */
   readonly shape: 'plain' | 'locks-only' | 'work' | 'script' | 'fragment';
+  /** Whether it may do more than lock and change settings. */
+  readonly doesWork: boolean;
   readonly placeholders: readonly Word[];
   /** Whether the result column takes its name from the lock function. */
   readonly unaliased: boolean;
@@ -48,6 +50,10 @@ export function readStatement(sql: string): Statement {
     return {
       calls: calls.sort((a, b) => a.at - b.at),
       shape: shapeOf(tree, calls.length),
+      doesWork: !tree?.stmts?.every(
+        (each) =>
+          (each.stmt && 'VariableSetStmt' in each.stmt) || /^(?:plain|locks-only)$/.test(shapeOf({ stmts: [each] }, 1)),
+      ),
       placeholders: words.filter((word) => word.binds !== undefined),
       unaliased: select?.targetList?.some((target) => 'ResTarget' in target && !target.ResTarget.name) ?? false,
     };
@@ -148,7 +154,8 @@ function isLockCall(node: SqlNode | undefined): boolean {
 function shapeOf(tree: ParseResult | undefined, calls: number): Statement['shape'] {
   if (!tree) return 'fragment';
   const [first, ...others] = tree.stmts ?? [];
-  if (others.length > 0 || (first?.stmt && 'DoStmt' in first.stmt)) return 'script';
+  if (others.length > 0 || !/^(?:Select|Insert|Update|Delete|Merge)Stmt$/.test(Object.keys(first?.stmt ?? {})[0] ?? ''))
+    return 'script';
   const select = selectOf(tree);
   if (!select || JSON.stringify(select).includes('"relname"')) return 'work';
 

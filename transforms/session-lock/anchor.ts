@@ -1,9 +1,12 @@
+import { callsBelow } from '../../src/detect/held.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
 import type { Span } from '../../src/detect/spans.ts';
+import type { Declaration } from '../../src/go/file.ts';
 import { firstStep, jumpTarget, stepOf } from '../../src/go/flow.ts';
 import type { Node } from '../../src/go/node.ts';
-import { lookupLocal } from '../../src/go/scope.ts';
+import { isLocal, lookupLocal } from '../../src/go/scope.ts';
 import {
+  CASE_TYPES,
   callTaking,
   compact,
   enclosingFunction,
@@ -13,6 +16,9 @@ import {
   ownNodes,
   sidesOf,
 } from '../../src/go/syntax.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { functionCalled, referentOf } from '../../src/resolve/types.ts';
+import { writesTo } from '../../src/resolve/writes.ts';
 import { refuse } from '../../src/rewrite/fix.ts';
 
 /* Where the lock transaction is declared: before one statement, in scope for every lock and unlock. */
@@ -27,7 +33,7 @@ function commonStatement(fn: Node, calls: readonly Node[]): Node {
 }
 
 /** Whether the pool's expression means the same before `anchor` as at the call, and is safe to evaluate there. */
-function canNamePoolAt(anchor: Node, { call, query }: LockSite): boolean {
+function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite): boolean {
   const { root } = query.handle;
   if (
     firstStep(anchor) === stepOf(call) &&
@@ -53,7 +59,35 @@ function canNamePoolAt(anchor: Node, { call, query }: LockSite): boolean {
   const nilChecked = passed
     .flatMap((statement) => statement.find('nil'))
     .flatMap(({ parent }) => (parent?.is('binary_expression') ? parent.children : []));
-  return !assigned.some((node) => leadsToPool(node) || compact(node) === pool) && !nilChecked.some(leadsToPool);
+  if (assigned.some((node) => leadsToPool(node) || compact(node) === pool) || nilChecked.some(leadsToPool))
+    return false;
+
+  // A guard may be all that keeps `s.pg.db` from a nil pointer.
+  const isGuarded =
+    call.closest(
+      (node) =>
+        node === anchor ||
+        (node.is('block', ...CASE_TYPES) &&
+          node.parent?.is('if_statement', 'expression_switch_statement', 'type_switch_statement') === true),
+    ) !== anchor;
+  if (isGuarded && root.find('selector_expression', 'call_expression').length > 1) return false;
+  // A method that reconnects, or connects late, replaces the pool under a lock transaction made earlier.
+  const field = referentOf(program, root);
+  const replacers =
+    field && !isLocal(field)
+      ? writesTo(program, field).map(
+          ({ at }) => at.is('selector_expression', 'identifier') && !at.parent?.is('keyed_element') && at.declaration,
+        )
+      : [];
+  const calls = passed
+    .flatMap((statement) => statement.find('call_expression'))
+    .filter((other) => other.start < call.start || enclosingLoop(call)?.within(anchor));
+  return (
+    !replacers.some(Boolean) ||
+    !callsBelow(program, calls).some((other) =>
+      replacers.includes(functionCalled(program, other)?.declaration as Declaration),
+    )
+  );
 }
 
 /** Go forbids a jump over a declaration. */
@@ -80,7 +114,7 @@ function runsAtOnce(fn: Node, call: Node): boolean {
 }
 
 /** `outOfLoops` lifts it above the loops around it where it can, so that one `defer` serves them. */
-export function anchorOf({ fn: owner, locks, unlocks }: Span, outOfLoops: boolean): Node {
+export function anchorOf(program: Program, { fn: owner, locks, unlocks }: Span, outOfLoops: boolean): Node {
   const fn = owner as Node;
   const first = locks[0] as LockSite;
   const late = locks.find(({ call }) => !runsAtOnce(fn, call));
@@ -95,7 +129,7 @@ export function anchorOf({ fn: owner, locks, unlocks }: Span, outOfLoops: boolea
     fn,
     [...locks, ...unlocks].map(({ call }) => call),
   );
-  const fits = (statement: Node): boolean => locks.every((lock) => canNamePoolAt(statement, lock));
+  const fits = (statement: Node): boolean => locks.every((lock) => canNamePoolAt(program, statement, lock));
   if (!fits(anchor)) {
     refuse(
       first.query.handle.root,

@@ -1,86 +1,27 @@
+import { callsBelow, heldAbove, secondConnection } from '../../src/detect/held.ts';
 import { mayBeSame } from '../../src/detect/keys.ts';
-import { takenBefore } from '../../src/detect/leaks.ts';
-import { borrowersOf, type Nest } from '../../src/detect/nesting.ts';
+import { borrowersOf, type Nest, sectionsOf } from '../../src/detect/nesting.ts';
 import { callsIn } from '../../src/detect/section.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
 import { conditionalUnlock, isPerIteration, type Span } from '../../src/detect/spans.ts';
-import { pointsToBool } from '../../src/detect/use.ts';
+import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { calledName, compact, deferralOf, enclosingLoop, receiverOf } from '../../src/go/syntax.ts';
+import { isLocal } from '../../src/go/scope.ts';
+import { asParameter, calledName, enclosingLoop, receiverOf } from '../../src/go/syntax.ts';
+import { handleOf } from '../../src/resolve/handles.ts';
 import { limitOfOne } from '../../src/resolve/pool-size.ts';
 import { referentOf } from '../../src/resolve/types.ts';
-import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
-import { LOCK_MENTION } from '../../src/sql/functions.ts';
+
+import { LEADER } from './calls.ts';
 
 /*
- * When a pooled lock may move to a lock transaction. Each check refuses, or returns what a person
- * must judge, or finds nothing.
+ * When the code around a pooled lock lets it move to a lock transaction. Each check refuses, or
+ * returns what a person must judge, or finds nothing.
  */
 
-export const OWN_CONNECTION =
-  'Take one connection for the lock (pool.Acquire or db.Conn), lock and unlock on it, and destroy it if the unlock fails.';
-export const LEADER =
-  'Hold the lock on a dedicated connection (pgx.Connect, or db.Conn kept for good), take it once, and stop the work when that connection fails.';
-const ALONE =
-  'Send the lock function alone, as `SELECT pg_advisory_lock($1)`, straight to the pool; then run argus again.';
-
-const ROUTES = {
-  prepared: 'it is a prepared statement, which runs on any connection of the pool',
-  batch: 'it is queued in a batch',
-  indirect: 'it is sent through a helper or another library',
-} as const;
-
-/** A lock or unlock must be a statement of its own, on a pool that generated code can name. */
-export function requirePlainCall({ program }: Context, { call, query }: LockSite): void {
-  const { route, handle, statement } = query;
-  if (query.varies) refuse(query.sql, 'the SQL differs from one path to another', ALONE);
-  if (route === 'generated') requireEditable(program, call, query.sql.file);
-  else if (route !== 'direct') refuse(call, ROUTES[route], ALONE);
-  if (statement.calls.length > 1 || (statement.shape !== 'plain' && statement.shape !== 'locks-only')) {
-    refuse(call, 'the statement does more than call the lock function', ALONE);
-  }
-  if (handle.role === 'pool' && !handle.access)
-    refuse(call, 'the pool is behind a wrapper that hides it', OWN_CONNECTION);
-}
-
-export function requireMovableLock(context: Context, site: LockSite): void {
-  const { call, query, fn } = site;
-  requirePlainCall(context, site);
-  if (!query.method?.onLockTx)
-    refuse(
-      call,
-      `the lock transaction has no ${calledName(call)} method`,
-      'Use Exec, or QueryRow and Scan; then run argus again.',
-    );
-  if (fn.isTry && query.statement.shape !== 'plain') refuse(call, "the SQL reshapes the try-lock's answer", ALONE);
-  if (/\bPrepareStmt\b/.test(call.text))
-    refuse(
-      call,
-      'the call turns on PrepareStmt, whose statements run anywhere in the pool',
-      'Leave that option out here.',
-    );
-  requireUnnamedColumn(context, site);
-}
-
-/** Renaming the function renames its result column. */
-export function requireUnnamedColumn({ program }: Context, { call, query }: LockSite): void {
-  const { into } = query.use;
-  const scansByName =
-    into &&
-    !/^(?:database\/sql|pgx)/.test(query.handle.driver?.name ?? '') &&
-    !/Row/.test(query.use.expression.text) &&
-    !pointsToBool(program, into);
-  const isRepeated =
-    [...query.text.value.matchAll(LOCK_MENTION)].length > query.statement.calls.length &&
-    /\bfrom\b/i.test(query.text.value);
-  if ((scansByName && query.statement.unaliased) || isRepeated) {
-    refuse(
-      call,
-      "the result is read by its column's name, which changes with the function",
-      'Name the column with AS, or scan it into a bool; then run argus again.',
-    );
-  }
+function hasOneHolder({ locks }: Span): boolean {
+  return locks.every(({ fn, keys }) => !fn.shared && keys.every(({ isConstant }) => isConstant));
 }
 
 function judgeNest(span: Span, { outer, inner, through }: Nest): Obstacle[] {
@@ -100,9 +41,8 @@ function judgeNest(span: Span, { outer, inner, through }: Nest): Obstacle[] {
     refuse(through, `${reason}; a session may do that, but two transactions would wait for each other`, flatten);
   }
   if (outer !== span) return [];
-  const hasOneHolder = !held.fn.shared && held.keys.every(({ isConstant }) => isConstant);
   const reason = `this call takes another lock, in ${place(inner)}`;
-  if (isPooled && !hasOneHolder)
+  if (isPooled && !hasOneHolder(outer))
     refuse(through, `${reason}; holders of the outer lock could use up the pool and wait for each other`, flatten);
   return [
     new Obstacle(
@@ -131,23 +71,44 @@ function poolOfOne({ program }: Context, { locks }: Span): Obstacle[] {
 }
 
 function holdsConnection({ program }: Context, { locks }: Span): Obstacle[] {
-  const taken = locks.map((lock) => takenBefore(program, lock)).find(Boolean);
-  return taken
+  const held = locks.map(({ call }) => heldAbove(program, call)).find(Boolean);
+  const reason = 'each caller holds this connection while it waits for the lock, so enough callers use up the pool';
+  return held
+    ? [new Obstacle(held.variable, reason, 'Take the lock first, or take a transaction lock in that transaction.')]
+    : [];
+}
+
+/** Only one connection is sure to be free. Behind one exclusive key that is enough, as waiters give theirs back in turn. */
+function needsTwoConnections({ program, analysis }: Context, span: Span): Obstacle[] {
+  const second = hasOneHolder(span)
+    ? undefined
+    : secondConnection(program, sectionsOf(program, analysis.pairing, span).flatMap(callsIn));
+  const reason = 'the work uses two connections at once here, so holders of different keys could use up the pool';
+  return second
     ? [
         new Obstacle(
-          taken.variable,
-          'each caller holds this connection while it waits for the lock, so enough callers use up the pool',
-          'Take the lock first, or take a transaction lock in that transaction.',
+          second,
+          reason,
+          'Read the rows first, or use the open transaction; or allow three connections for each caller.',
         ),
       ]
     : [];
 }
 
-function closesPool(_: Context, { locks, section }: Span): Obstacle[] {
-  const pool = compact((locks[0] as LockSite).query.handle.root);
-  const close = callsIn(section).find(
-    (call) => calledName(call) === 'Close' && !deferralOf(call) && compact(receiverOf(call) ?? call) === pool,
-  );
+function closesPool({ program, analysis }: Context, span: Span): Obstacle[] {
+  const { locks } = span;
+  const { driver } = (locks[0] as LockSite).query.handle;
+  const calls = driver?.support.closeWaits
+    ? callsBelow(program, sectionsOf(program, analysis.pairing, span).flatMap(callsIn))
+    : [];
+  const isOwnPool = (receiver: Node | undefined): boolean => {
+    const handle = receiver && handleOf(program, receiver, 'Exec');
+    const declared = receiver && referentOf(program, receiver);
+    const isAnother =
+      declared && isLocal(declared) && !asParameter(declared) && declared.declaration !== locks[0]?.call.declaration;
+    return handle?.role === 'pool' && handle.driver === driver && !isAnother;
+  };
+  const close = calls.find((call) => calledName(call) === 'Close' && isOwnPool(receiverOf(call)));
   return close
     ? refuse(
         close,
@@ -159,7 +120,9 @@ function closesPool(_: Context, { locks, section }: Span): Obstacle[] {
 
 /** What any form of the fix must ask. */
 export function commonCaveats(context: Context, span: Span): Obstacle[] {
-  return [nesting, poolOfOne, holdsConnection, closesPool].flatMap((check) => check(context, span));
+  return [nesting, poolOfOne, holdsConnection, needsTwoConnections, closesPool].flatMap((check) =>
+    check(context, span),
+  );
 }
 
 function retaken({ program }: Context, span: Span): Obstacle[] {
@@ -191,8 +154,11 @@ function outlivesFunction({ program }: Context, span: Span): Obstacle[] {
         release,
       ),
     ];
-  const careless = borrowersOf(program, span).find(({ triggers }) => triggers.length === 0);
-  if (careless) return [new Obstacle(careless.call, 'this caller never calls the release function', release)];
+  const careless = borrowersOf(program, span).find(({ canForget }) => canForget);
+  if (careless)
+    return [
+      new Obstacle(careless.call, 'this caller can return or panic without calling the release function', release),
+    ];
   const unlock = span.triggers.some(({ when }) => when === 'returned') ? undefined : conditionalUnlock(span);
   return unlock
     ? [

@@ -1,11 +1,14 @@
 import { begunOn } from '../../src/detect/check-scope.ts';
-import { callsIn } from '../../src/detect/section.ts';
+import { callsBelow } from '../../src/detect/held.ts';
+import { callsIn, isReporting } from '../../src/detect/section.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
 import { escapes, type Span } from '../../src/detect/spans.ts';
+import { evaluatedBy, stepOf, stepsAfter } from '../../src/go/flow.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import {
+  argumentsOf,
   calledName,
   compact,
   deferralOf,
@@ -20,7 +23,7 @@ import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { indentOf, remove } from '../../src/rewrite/statements.ts';
-import { requireUnnamedColumn } from './conditions.ts';
+import { requireUnnamedColumn } from './calls.ts';
 import { bareDeferral, discardingStatement } from './unlock.ts';
 
 /*
@@ -117,26 +120,33 @@ function spanChanges({ program, analysis }: Context, site: LockSite, span: Span)
     ];
   }
   const tx = compact(site.query.handle.root);
-  const isEnd = (call: Node): boolean =>
-    /^(?:Commit|Rollback)$/.test(calledName(call)) && compact(receiverOf(call) ?? call) === tx;
-  const isWork = (call: Node): boolean =>
-    !isEnd(call) && !/^(?:fmt|errors|log|slog)\./.test(call.text) && !deferralOf(call);
-  const calls = callsIn(span.section);
-  const commit = calls.find((call) => isEnd(call) && calledName(call) === 'Commit');
-  const after =
-    commit &&
-    span.unlocks.length > 0 &&
-    calls.find((call) => call.start > (enclosingStatement(commit) as Node).end && isWork(call));
-  if (after) return [new Obstacle(after, 'this runs after the commit, and would no longer be under the lock', check)];
-  const lastUnlock = span.triggers.filter(({ when }) => when === 'now').at(-1)?.step;
-  const outside =
-    lastUnlock &&
-    !commit &&
-    span.fn
-      ?.find('call_expression')
-      .find(
-        (call) => call.start > lastUnlock.end && isWork(call) && !call.within(enclosingStatement(lastUnlock) as Node),
-      );
+  const isEnd = (call: Node): boolean => /^(?:Commit|Rollback)$/.test(calledName(call));
+  const ends = (call: Node): boolean =>
+    isEnd(call)
+      ? compact(receiverOf(call) ?? call) === tx
+      : argumentsOf(call).some((argument) => compact(argument) === tx) && callsBelow(program, [call]).some(isEnd);
+  const workAfter = (step: Node, among: (later: Node) => boolean): Node | undefined =>
+    [...stepsAfter(step)]
+      .filter(among)
+      .flatMap(evaluatedBy)
+      .flatMap((code) => code.find('call_expression'))
+      .find((call) => !ends(call) && !isReporting(call) && !deferralOf(call));
+
+  const endings = callsIn(span.section).filter(
+    (call) => ends(call) && enclosingFunction(call) === span.fn && !deferralOf(call),
+  );
+  const after = endings
+    .map((end) => workAfter(stepOf(end) as Node, (later) => span.section.steps.has(later)))
+    .find(Boolean);
+  if (after)
+    return [new Obstacle(after, 'this runs after the transaction ends, and would no longer be under the lock', check)];
+  const unlocking = span.triggers.filter(
+    ({ when, step }) =>
+      when === 'now' && !endings.some((end) => end.end <= step.start && stepsAfter(stepOf(end) as Node).has(step)),
+  );
+  const outside = unlocking
+    .map(({ step }) => workAfter(step, (later) => !later.within(enclosingStatement(step) as Node) || later === step))
+    .find(Boolean);
   return outside ? [new Obstacle(outside, 'this runs after the unlock, and would now be under the lock', check)] : [];
 }
 

@@ -1,31 +1,33 @@
 import type { Finding } from '../../src/detect/finding.ts';
+import { heldAt } from '../../src/detect/held.ts';
 import { identityOf } from '../../src/detect/keys.ts';
-import { acquiredIn, takenBefore } from '../../src/detect/leaks.ts';
+import { acquiredIn } from '../../src/detect/leaks.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
 import { endsHolding, escapes, handsOver, type Span } from '../../src/detect/spans.ts';
 import type { Node } from '../../src/go/node.ts';
+import { compact } from '../../src/go/syntax.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse, type Transform } from '../../src/rewrite/fix.ts';
 import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
 import { guardReturns, redirect } from '../connection.ts';
 import { atomicForm } from './atomic.ts';
+import { LEADER, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
 import { closureForm, wrappable } from './closure.ts';
-import {
-  commonCaveats,
-  LEADER,
-  OWN_CONNECTION,
-  requireMovableLock,
-  requirePlainCall,
-  spanCaveats,
-} from './conditions.ts';
+import { commonCaveats, spanCaveats } from './conditions.ts';
 import { transactionForm } from './in-transaction.ts';
 import { inlineForm } from './inline.ts';
 import { keptForm } from './kept.ts';
 
 /** The function has a connection at hand, and the lock was meant for it. */
 function onAcquiredConnection({ program, analysis }: Context, site: LockSite, span: Span): Fix | undefined {
-  const taken = takenBefore(program, site);
-  const conn = taken?.role === 'conn' ? acquiredIn(program, taken.variable) : undefined;
+  // The connection must be idle at each call, and come from the very pool that the lock goes to.
+  const [taken, ...busy] = new Set([...span.locks, ...span.unlocks].flatMap(({ call }) => heldAt(program, call)));
+  const isFromPool =
+    taken?.role === 'conn' &&
+    busy.length === 0 &&
+    taken.from &&
+    compact(taken.from) === compact(site.query.handle.root);
+  const conn = isFromPool && heldAt(program, site.call).length > 0 ? acquiredIn(program, taken.variable) : undefined;
   if (!conn) return undefined;
   const { pairing } = analysis;
   const [returned, ...others] = conn.returns;

@@ -9,7 +9,7 @@ import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { append, insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
 import { anchorOf } from './anchor.ts';
-import { OWN_CONNECTION } from './conditions.ts';
+import { OWN_CONNECTION } from './calls.ts';
 import { spellPool } from './pool.ts';
 import { bareDeferral, deadAssignment, releaseInPlace } from './unlock.ts';
 
@@ -72,7 +72,7 @@ function missingReleases(span: Span, release: string, outlives: boolean): Source
 export function inlineForm(program: Program, span: Span): SourceEdit[] {
   const first = span.locks[0] as LockSite;
   const outlives = escapes(span);
-  const anchor = anchorOf(span, !outlives);
+  const anchor = anchorOf(program, span, !outlives);
   if (span.section.retaken && !isPerIteration(span) && enclosingLoop(anchor)) {
     refuse(first.call, 'locks pile up in this loop, and each would keep a connection of its own', OWN_CONNECTION);
   }

@@ -6,7 +6,8 @@ import type { Node } from '../../src/go/node.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { replace } from '../../src/rewrite/statements.ts';
-import { commonCaveats, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './conditions.ts';
+import { OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
+import { commonCaveats } from './conditions.ts';
 import { spellPool } from './pool.ts';
 import { releaseInPlace } from './unlock.ts';
 
@@ -23,13 +24,16 @@ function keptUnder({ call, keys, query, fn }: LockSite, allConstant: boolean): {
   const recipe = 'Pass the key as a bind argument in both functions, then run argus again.';
   if (fn.action === 'unlock-all') refuse(call, 'pg_advisory_unlock_all names no key to find the lock by', recipe);
   const [spread, ...others] = query.args;
-  if (spread?.is('variadic_argument') && others.length === 0) return { text: spread.text, keeps: [spread] };
+  if (spread?.is('variadic_argument') && others.length === 0 && !fn.shared && keys.every(({ shape }) => shape === '?'))
+    return { text: spread.text, keeps: [spread] };
   const parts = keys.flatMap(({ shape, inputs, identity, literal }): (Node | string)[] => {
     if (literal || (allConstant && shape !== '?') || !shape.includes('?')) return [quote(identity)];
     if (inputs.length !== shape.split('?').length - 1)
       refuse(call, 'the key cannot be traced to its Go values', recipe);
-    return [...inputs];
+    // Two statements may hash one id into different locks.
+    return shape === '?' ? [...inputs] : [quote(shape), ...inputs];
   });
+  if (fn.shared) parts.unshift(quote('shared'));
   return {
     text: parts.map((part) => (typeof part === 'string' ? part : part.text)).join(', '),
     keeps: parts.filter((part) => typeof part !== 'string'),
@@ -79,7 +83,7 @@ export function keptForm(context: Context, span: Span): Fix {
       return releaseInPlace(program, unlock, `${argus.name}.Kept(${pool}, ${key})`, extras);
     }),
   ];
-  const { doubt } = holdersOf(program, locks, strays);
+  const { doubt } = holdersOf(program, spans, strays);
   const caveats = [...(doubt ? [doubt] : []), ...spans.flatMap((each) => commonCaveats(context, each))];
   return {
     title: 'Keep the lock in a transaction of its own until the unlock',
