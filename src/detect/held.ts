@@ -115,9 +115,9 @@ export function callsBelow(program: Program, calls: readonly Node[]): Node[] {
   return found;
 }
 
-export function isOnPool(program: Program, call: Node, method = calledName(call)): boolean {
+function isOnPool(program: Program, call: Node): boolean {
   const receiver = receiverOf(call);
-  return receiver !== undefined && handleOf(program, receiver, method).role === 'pool';
+  return receiver !== undefined && handleOf(program, receiver, calledName(call)).role === 'pool';
 }
 
 /** Among calls, one that goes to a pool while its function holds a connection that it took from one. */

@@ -37,7 +37,7 @@ export interface Collected {
 }
 
 function unreadable(program: Program, path: string): string | undefined {
-  const bytes = program.scan.workspace.peek(path);
+  const bytes = program.scan.workspace.bytes(path);
   if (bytes.length > LIMITS.fileBytes) return `the file is larger than the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`;
   return isUtf8(bytes) && !bytes.includes(0) ? undefined : 'the file is not UTF-8 text, as Go source must be';
 }
@@ -69,7 +69,7 @@ function literalsIn(program: Program, file: GoFile, fail: (offset: number, reaso
     }
     const { parsed } = declaration;
     if (!(parsed instanceof ParseFailure))
-      return parsed.find(...STRING_TYPES).filter((node) => /_advisory_/i.test(stringValue(node)));
+      return parsed.find(...STRING_TYPES).filter((node) => /advisory_/i.test(stringValue(node)));
     fail(parsed.offset, parsed.reason);
     return [];
   });

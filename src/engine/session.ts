@@ -77,10 +77,7 @@ export async function openSession(options: Options): Promise<Session> {
   const analysis = await analyse(new Program(scanned), options.strict ?? false);
 
   if (past && analysis.findings.length > 0) {
-    const before = await analyse(
-      new Program(scanned.under(past), undefined, analysis.program),
-      options.strict ?? false,
-    );
+    const before = await analyse(new Program(scanned.under(past), analysis.program), options.strict ?? false);
     for (const fingerprint of fingerprintsOf(before).values()) known.add(fingerprint);
   }
   return {

@@ -1,5 +1,4 @@
 import { join, relative, resolve } from 'node:path';
-import { cached } from '../text/collections.ts';
 import { isInside, type Workspace } from './workspace.ts';
 
 export const CONFIG_FILE = '.argus.yaml';
@@ -34,7 +33,6 @@ export async function pathMatcher(dir: string, patterns: readonly string[]): Pro
 /** Each folder follows the first `.argus.yaml` found walking up from it. */
 export class Configs {
   private readonly loaded = new Map<string, Config>();
-  private readonly homes = new Map<string, string | undefined>();
 
   constructor(
     private readonly workspace: Workspace,
@@ -42,7 +40,7 @@ export class Configs {
   ) {}
 
   private homeOf(dir: string): string | undefined {
-    return cached(this.homes, dir, () => this.workspace.findUp(dir, CONFIG_FILE));
+    return this.workspace.findUp(dir, CONFIG_FILE);
   }
 
   /** Reads the config that governs `dir`, so that `at` can answer for it and the folders below. */

@@ -69,6 +69,11 @@ export class Modules {
     return unique([module, ...module.siblings.map(({ root }) => this.at(root)).filter(isDefined)]);
   }
 
+  /** The modules that build with the source of `module`: itself, those of its go.work, and those among `others`. */
+  usersOf(module: Module, others: readonly Module[]): Module[] {
+    return unique([...this.visibleFrom(module), ...others]).filter((user) => this.visibleFrom(user).includes(module));
+  }
+
   /** The folder of an imported package, if its source is at hand. */
   dirOf(importPath: string, from: Module): string | undefined {
     const [owner] = [from, ...from.siblings]

@@ -4,11 +4,17 @@ import { cached, isDefined, unique, uniqueBy } from '../text/collections.ts';
 import { CONFIG_FILE, type Config, type Configs } from './config.ts';
 import { type Folder, foldersOf, isGoSource, pathsIn, type Target, walk } from './discover.ts';
 import { ignoredByGit } from './git.ts';
+import { ImportGraph } from './import-graph.ts';
 import { type Module, Modules } from './modules.ts';
 import { Searcher } from './search.ts';
 import { childPath, isInside, type Overlay, type Workspace } from './workspace.ts';
 
 const BUILT_IN_HELPERS = ['WithAdvisoryLock', 'ExecuteLockedTx', 'TryAdvisoryLock'];
+
+/** The search's first needles; all the others are signs of a lock. */
+const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
+const LOCK_WORDS = ['pg_advisory', 'try_advisory', 'advisory_lock', 'advisory_xact'];
+const LOCK_BITS = -1 << POOL_SIZING.length;
 
 /** The functions that take a lock's name, in a folder. */
 export function helperNames(configs: Configs, dir: string): string[] {
@@ -20,6 +26,7 @@ export interface Scan {
   readonly workspace: Workspace;
   readonly configs: Configs;
   readonly modules: Modules;
+  readonly graph: ImportGraph;
   /** The modules that the named paths touch. */
   readonly scanned: readonly Module[];
   /** The folders under the named paths. */
@@ -30,6 +37,8 @@ export interface Scan {
    * named paths, so that naming fewer paths never changes a verdict.
    */
   readonly withLocks: readonly string[];
+  /** Files, from the same modules, that may set the size of a pool. */
+  readonly sizingPools: readonly string[];
   /** Whether a file is one that the user asked about. */
   isReported(path: string): boolean;
   /** The same scan with some files rewritten, added or removed. Only those are searched again. */
@@ -45,11 +54,17 @@ export interface ScanRequest {
 export async function scan(workspace: Workspace, configs: Configs, request: ScanRequest): Promise<Scan> {
   const { targets } = request;
   const modules = new Modules(workspace);
+  const graph = new ImportGraph(modules);
   const seen = new Set<string>();
+  const sizingPools: string[] = [];
   const searchers = new Map<Config, Searcher>();
 
   const searcherFor = (dir: string): Searcher =>
-    cached(searchers, configs.at(dir), () => new Searcher(['_advisory_', ...helperNames(configs, dir)]));
+    cached(
+      searchers,
+      configs.at(dir),
+      () => new Searcher([...POOL_SIZING, ...LOCK_WORDS, ...helperNames(configs, dir)]),
+    );
 
   const search = async (folders: readonly Folder[], onProgress?: ScanRequest['onProgress']): Promise<string[]> => {
     const hits: string[] = [];
@@ -61,9 +76,14 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
         const path = childPath(dir, name);
         if (!isGoSource(name) || seen.has(path)) continue;
         seen.add(path);
-        const bytes = workspace.peek(path);
-        // Go source has no NUL byte. UTF-16 does, and it would hide a lock from the search.
-        if (searcher.search(bytes) !== 0 || bytes[1] === 0 || bytes[2] === 0 || bytes[3] === 0) hits.push(path);
+        let found = 0;
+        workspace.skim(path, (piece, offset) => {
+          // Go source has no NUL byte. UTF-16 does, and it would hide a lock from the search.
+          found |= offset === 0 && (piece[2] === 0 || piece[3] === 0) ? LOCK_BITS : searcher.search(piece);
+          if (offset === 0) graph.note(dir, piece);
+        });
+        if (found & LOCK_BITS) hits.push(path);
+        if (found & ~LOCK_BITS) sizingPools.push(path);
       }
       onProgress?.(seen.size, total);
     }
@@ -78,7 +98,11 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
   const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
 
   const around: string[] = [];
-  for (const dir of unique(named.map((path) => modules.containing(dirname(path))?.root ?? dirname(path)))) {
+  const homes = unique(named.map(dirname)).flatMap((dir) => {
+    const module = modules.containing(dir);
+    return module ? modules.usersOf(module, []).map(({ root }) => root) : [dir];
+  });
+  for (const dir of unique(homes)) {
     if (namedDirs.some((target) => isInside(target, dir))) continue;
     await configs.load(dir);
     const isModule = workspace.has(dir, 'go.mod');
@@ -107,6 +131,8 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     scanned: unique(moduleDirs.map((dir) => modules.containing(dir)).filter(isDefined)),
     folders,
     fileCount,
+    sizingPools,
+    graph,
     withLocks: uniqueBy(ranked, (path) => (isLink(path) ? realpathSync(path) : path)).sort(),
     isReported: (path) => {
       const config = configs.at(dirname(path));
@@ -117,7 +143,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
       const overlaid = workspace.with(overlay);
       const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
       const found = [...overlay.keys()].filter(
-        (path) => isWalked(path) && searcherFor(dirname(path)).search(overlaid.peek(path)) !== 0,
+        (path) => isWalked(path) && searcherFor(dirname(path)).search(overlaid.bytes(path)) & LOCK_BITS,
       );
       const withLocks = [...result.withLocks.filter((path) => !overlay.has(path)), ...found].sort();
       return { ...result, workspace: overlaid, withLocks };

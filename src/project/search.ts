@@ -1,11 +1,11 @@
 /** Needles this long or longer can be found by sampling. */
-const SAMPLED_LENGTH = 10;
+const SAMPLED_LENGTH = 11;
 const STRIDE = 8;
 const TABLE_BITS = 16;
 
-/** The first three bytes of a little-endian word, with ASCII letters in lower case. */
+/** Four bytes as a word, with ASCII letters in lower case. */
 function gramOf(word: number): number {
-  return (word | 0x202020) & 0xffffff;
+  return word | 0x20202020;
 }
 
 function bitOf(needle: number): number {
@@ -18,7 +18,7 @@ function slotOf(gram: number): number {
 
 /**
  * Finds which of several needles a file holds, in one pass and in any ASCII letter case. Every
- * occurrence of ten bytes or more covers three bytes that start at a multiple of eight, so only
+ * occurrence of eleven bytes or more covers four bytes that start at a multiple of eight, so only
  * those are read. This is most of the work on a large tree, where `indexOf` takes a pass for each
  * needle and letter case.
  */
@@ -28,13 +28,13 @@ export class Searcher {
   private readonly needles: Buffer[];
   private readonly short: number[] = [];
 
-  /** Needles under ten bytes match in their own letter case only. */
+  /** Needles under eleven bytes match in their own letter case only. */
   constructor(needles: readonly string[]) {
     this.needles = needles.map((needle) => Buffer.from(needle));
     for (const [needle, bytes] of this.needles.entries()) {
       if (bytes.length < SAMPLED_LENGTH) this.short.push(needle);
       for (let offset = 0; offset < STRIDE && bytes.length >= SAMPLED_LENGTH; offset++) {
-        const gram = gramOf(bytes.readUIntLE(offset, 3));
+        const gram = gramOf(new Int32Array(Uint8Array.from(bytes.subarray(offset, offset + 4)).buffer)[0] as number);
         this.table[slotOf(gram)] = 1;
         this.grams.set(gram, [...(this.grams.get(gram) ?? []), { needle, offset }]);
       }
@@ -44,15 +44,13 @@ export class Searcher {
   /** A bit for each needle found. Needles after the thirtieth share its bit. */
   search(bytes: Buffer): number {
     const { table } = this;
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    const last = bytes.length - 4;
+    // Node aligns every buffer that it allocates to eight bytes.
+    const words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length >> 2);
     let found = 0;
-    let at = 0;
-    for (; at <= last; at += STRIDE) {
-      const gram = gramOf(view.getInt32(at, true));
-      if (table[slotOf(gram)] !== 0) found |= this.confirm(bytes, at, gram);
+    for (let i = 0; i < words.length; i += STRIDE / 4) {
+      const gram = gramOf(words[i] as number);
+      if (table[slotOf(gram)] !== 0) found |= this.confirm(bytes, i * 4, gram);
     }
-    if (at + 3 === bytes.length) found |= this.confirm(bytes, at, gramOf(bytes.readUIntLE(at, 3)));
     for (const needle of this.short) if (bytes.includes(this.needles[needle] as Buffer)) found |= bitOf(needle);
     return found;
   }

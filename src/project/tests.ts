@@ -8,7 +8,7 @@ function isGoTest(name: string): boolean {
 /** The test files of a module that hold some text. */
 export function testsMentioning(workspace: Workspace, root: string, ...texts: string[]): string[] {
   return pathsIn(walk(workspace, root, 'module'), isGoTest).filter((path) => {
-    const bytes = workspace.peek(path);
+    const bytes = workspace.bytes(path);
     return texts.some((text) => bytes.includes(text));
   });
 }

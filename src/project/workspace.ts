@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
 import { cached, groupBy } from '../text/collections.ts';
 import { messageOf, UserError } from '../text/errors.ts';
@@ -14,11 +14,14 @@ export interface Listing {
 /** Files that stand in for the disk's, by path. Null means that the file is absent. */
 export type Overlay = ReadonlyMap<string, string | null>;
 
-let scratch = Buffer.allocUnsafeSlow(256 * 1024);
+const scratch = Buffer.allocUnsafeSlow(256 * 1024);
+/** Longer than any name that is searched for. */
+const OVERLAP = 512;
 
 /** The files as one analysis sees them: the disk under an overlay. */
 export class Workspace {
   private readonly overlaid: Map<string, string[]>;
+  private readonly nearest = new Map<string, string | undefined>();
   private readonly listings = new Map<string, Listing>();
 
   constructor(
@@ -56,25 +59,45 @@ export class Workspace {
 
   /** The nearest folder, from `dir` upwards, that holds a file of this name. */
   findUp(dir: string, name: string): string | undefined {
-    // A folder above the project may not be listable, so one that has not been listed is only probed.
-    const known = this.disk.has(dir) || this.overlay.has(childPath(dir, name));
-    if (known ? this.has(dir, name) : existsSync(childPath(dir, name))) return dir;
-    return dirname(dir) === dir ? undefined : this.findUp(dirname(dir), name);
+    const path = childPath(dir, name);
+    return cached(this.nearest, path, () => {
+      // A folder above the project may not be listable, so one that has not been listed is only probed.
+      const isListed = this.disk.has(dir) || this.overlay.has(path);
+      if (isListed ? this.has(dir, name) : existsSync(path)) return dir;
+      return dirname(dir) === dir ? undefined : this.findUp(dirname(dir), name);
+    });
   }
 
-  /** A file's bytes, in a buffer that the next call reuses. */
-  peek(path: string): Buffer {
-    const text = this.overlay.get(path);
-    if (text !== undefined) return Buffer.from(text ?? '');
-    try {
-      return readIntoScratch(path);
-    } catch (error) {
-      throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
+  /**
+   * Hands a file's bytes to `take` in pieces that overlap a little. The
+   * pieces share one buffer, small enough to stay in the processor's cache.
+   */
+  skim(path: string, take: (piece: Buffer, offset: number) => void): void {
+    if (this.overlay.has(path)) {
+      take(this.bytes(path), 0);
+      return;
     }
+    reading(path, () => {
+      const fd = openSync(path, 'r');
+      try {
+        for (let offset = 0; ; offset += scratch.length - OVERLAP) {
+          const length = readSync(fd, scratch, 0, scratch.length, offset);
+          take(scratch.subarray(0, length), offset);
+          if (length < scratch.length) return;
+        }
+      } finally {
+        closeSync(fd);
+      }
+    });
+  }
+
+  bytes(path: string): Buffer {
+    const text = this.overlay.get(path);
+    return text === undefined ? reading(path, () => readFileSync(path)) : Buffer.from(text ?? '');
   }
 
   read(path: string): string {
-    return this.overlay.get(path) ?? this.peek(path).toString();
+    return this.overlay.get(path) ?? reading(path, () => readFileSync(path, 'utf8'));
   }
 }
 
@@ -87,18 +110,11 @@ export function isInside(dir: string, path: string): boolean {
   return path === dir || path.startsWith(childPath(dir, ''));
 }
 
-function readIntoScratch(path: string): Buffer {
-  const fd = openSync(path, 'r');
+function reading<T>(path: string, read: () => T): T {
   try {
-    let length = 0;
-    for (;;) {
-      const read = readSync(fd, scratch, length, scratch.length - length, null);
-      length += read;
-      if (read === 0) return scratch.subarray(0, length);
-      if (length === scratch.length) scratch = Buffer.concat([scratch], 2 * length);
-    }
-  } finally {
-    closeSync(fd);
+    return read();
+  } catch (error) {
+    throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
   }
 }
 

@@ -1,8 +1,9 @@
+import { dirname } from 'node:path';
 import { driverType } from '../drivers/lookup.ts';
 import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { addressed, argumentsOf, CASE_TYPES, invocationOf, receiverOf, targetsOf, wholeName } from '../go/syntax.ts';
-import type { Survey } from '../project/survey.ts';
+import type { Module } from '../project/modules.ts';
 import { integerOf, withoutConversions } from './integers.ts';
 import { type Origins, originsOf } from './origins.ts';
 import { type Program, remembered } from './program.ts';
@@ -65,6 +66,7 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
   return ['SetMaxOpenConns', 'MaxConns'].flatMap((name) =>
     file
       .mentioning(name)
+      .filter(({ text }) => /\.(?:SetMaxOpenConns\s*\(|MaxConns\s*[,=])/.test(text))
       .flatMap((declaration) => declaration.identifiers(name))
       .flatMap((use): Sizing[] => {
         const selector = wholeName(use);
@@ -88,9 +90,17 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
   );
 }
 
-const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], Survey>([], (program, survey) =>
-  survey.sizingPools.flatMap((path) => {
-    const file = program.file(path);
+/** The files that may size a pool which a module's code uses. */
+const sizingFiles = remembered<readonly GoFile[], Module>([], (program, module) => {
+  const { modules, scanned, sizingPools } = program.scan;
+  const related = new Set([...modules.usersOf(module, scanned), ...modules.visibleFrom(module)]);
+  return sizingPools
+    .filter((path) => related.has(modules.containing(dirname(path)) as Module))
+    .map((path) => program.file(path));
+});
+
+const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], Module>([], (program, module) =>
+  sizingFiles(program, module).flatMap((file) => {
     const sizings = sizingsIn(program, file);
     return sizings
       .filter(({ isOne, at }) => isOne && !concernsSqlite(at))
@@ -109,11 +119,10 @@ const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], 
 
 /** The limit of one connection that a pool is under, or may be under. */
 export function limitOfOne(program: Program, pool: Node): Limit | undefined {
-  const surveys = program.surveysAround(pool.file);
-  const limits = surveys.flatMap((survey) => limitsIn(program, survey));
-  const inAddress = surveys.some(({ sizingPools }) =>
-    sizingPools.some((path) => program.file(path).text.includes('pool_max_conns=1')),
-  );
+  const module = program.moduleOf(pool.file);
+  if (!module) return undefined;
+  const limits = limitsIn(program, module);
+  const inAddress = sizingFiles(program, module).some((file) => file.mentioning('pool_max_conns').length > 0);
   if (limits.length === 0 && !inAddress) return undefined;
 
   const { sources, unseen } = openingsOf(program, pool);

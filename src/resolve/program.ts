@@ -3,25 +3,22 @@ import type { Node } from '../go/node.ts';
 import { isGoSource } from '../project/discover.ts';
 import type { Module } from '../project/modules.ts';
 import type { Scan } from '../project/scan.ts';
-import { type Survey, surveyModule } from '../project/survey.ts';
 import { childPath, type Overlay } from '../project/workspace.ts';
-import { cached, unique } from '../text/collections.ts';
+import { cached } from '../text/collections.ts';
 
 /** The Go code around a scan. Files are read and parsed when first asked for. */
 export class Program {
   private readonly files = new Map<string, GoFile>();
   private readonly folders = new Map<string, GoFile[]>();
-  private readonly related = new Map<Module, Survey[]>();
 
   constructor(
     readonly scan: Scan,
-    private readonly surveys = new Map<Module, Survey>(),
     private readonly unchanged?: Program,
   ) {}
 
   /** The same code with some files rewritten. The others are not parsed again. */
   with(overlay: Overlay): Program {
-    return new Program(this.scan.under(overlay), this.surveys, this);
+    return new Program(this.scan.under(overlay), this);
   }
 
   file(path: string): GoFile {
@@ -41,18 +38,6 @@ export class Program {
 
   moduleOf(file: GoFile): Module | undefined {
     return this.scan.modules.containing(file.dir);
-  }
-
-  /** Surveys of the file's module and of the modules that build with its source. */
-  surveysAround(file: GoFile): readonly Survey[] {
-    const { modules, scanned, workspace } = this.scan;
-    const home = this.moduleOf(file);
-    if (!home) return [];
-    return cached(this.related, home, () =>
-      unique([...modules.visibleFrom(home), ...scanned])
-        .filter((module) => modules.visibleFrom(module).includes(home))
-        .map((module) => cached(this.surveys, module, () => surveyModule(workspace, modules, module))),
-    );
   }
 }
 

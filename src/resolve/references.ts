@@ -18,9 +18,9 @@ function isMember(declared: Node): boolean {
 function reachOf(program: Program, declared: Node): Iterable<string> {
   const dirs = new Set([declared.file.dir]);
   if (!isExported(declared.text) || (declared.file.packageName === 'main' && !isMember(declared))) return dirs;
-  const surveys = program.surveysAround(declared.file);
-  const neighbours = (side: 'imports' | 'importers', dir: string): string[] =>
-    surveys.flatMap((survey) => [...(survey[side].get(dir) ?? [])]);
+  const neighbours = (side: 'imports' | 'importers', dir: string): string[] => [
+    ...(program.scan.graph[side].get(dir) ?? []),
+  ];
   if (!isMember(declared)) return [...dirs, ...neighbours('importers', declared.file.dir)];
   // A value travels further than its type's name does, and a method as far as an interface takes it.
   for (const dir of dirs) for (const importer of neighbours('importers', dir)) dirs.add(importer);
@@ -36,11 +36,13 @@ type Uses = Map<Node | undefined, Node[]>;
 const usesByFolder = remembered<Map<string, Uses>, readonly GoFile[]>(new Map(), () => new Map());
 
 /** Every use of a name in a folder, by what it refers to. */
-function usesIn(program: Program, dir: string, name: string): Uses {
+function usesIn(program: Program, dir: string, name: string, filter?: RegExp): Uses {
   const files = program.filesIn(dir);
-  return cached(usesByFolder(program, files), name, () =>
+  return cached(usesByFolder(program, files), `${name} ${filter}`, () =>
     groupBy(
-      declarationsMentioning(files, name).flatMap((declaration) => declaration.identifiers(name)),
+      declarationsMentioning(files, name)
+        .filter(({ text }) => filter?.test(text) ?? true)
+        .flatMap((declaration) => declaration.identifiers(name)),
       (use) => declarationOf(program, use),
     ),
   );
@@ -54,8 +56,8 @@ function mayImplement(program: Program, method: Node, element: Node): boolean {
   return wanted.every(({ text }) => memberOf(program, type, text, method));
 }
 
-/** The identifiers that refer to a declaration, outside test files. A method's include those through interfaces. */
-export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
+/** The references in the declarations whose text passes a filter, which spares parsing the others. It may return more. */
+export function referencesWhere(program: Program, declared: Node, filter?: RegExp): Node[] {
   const name = declared.text;
   if (isLocal(declared)) {
     return declared.declaration
@@ -64,10 +66,13 @@ export const referencesTo = remembered<readonly Node[]>([], (program, declared) 
   }
   const method = declared.parent?.is('method_declaration') ? declared.parent : undefined;
   return [...new Set(reachOf(program, declared))].flatMap((dir) => {
-    const uses = usesIn(program, dir, name);
+    const uses = usesIn(program, dir, name, filter);
     const direct = (uses.get(declared) ?? []).filter((use) => use !== declared);
     if (!method) return direct;
     const dispatched = [...uses].filter(([target]) => target && mayImplement(program, method, target.parent as Node));
     return [...direct, ...dispatched.flatMap(([target, found]) => found.filter((use) => use !== target))];
   });
-});
+}
+
+/** The identifiers that refer to a declaration, outside test files. A method's include those through interfaces. */
+export const referencesTo = remembered<readonly Node[]>([], referencesWhere);

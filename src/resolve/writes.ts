@@ -1,7 +1,7 @@
 import type { Node } from '../go/node.ts';
 import { addressed, argumentsOf, asParameter, invocationOf, sidesOf, wholeName } from '../go/syntax.ts';
 import { type Program, remembered } from './program.ts';
-import { referencesTo } from './references.ts';
+import { referencesWhere } from './references.ts';
 import { fieldsOf, typeOfBraces, underlying } from './types.ts';
 
 /** One of the results of an expression. */
@@ -49,7 +49,7 @@ function positionalWrites(program: Program, field: Node): Write[] {
   const typeName = struct?.parent?.is('type_spec') ? struct.parent.get('name') : undefined;
   const position = fieldsOf(struct).indexOf(field);
   if (!typeName || position < 0) return [];
-  return referencesTo(program, typeName).flatMap((use): Write[] => {
+  return referencesWhere(program, typeName, new RegExp(`${typeName.text}(?:\\[.*\\])?\\{`)).flatMap((use): Write[] => {
     const braces = (use.parent?.is('qualified_type') ? use.parent : use).parent?.get('body');
     const node = braces?.is('literal_value') ? braces.children[position] : undefined;
     if (!node || node.is('keyed_element') || underlying(program, typeOfBraces(program, braces as Node)) !== struct)
@@ -58,10 +58,19 @@ function positionalWrites(program: Program, field: Node): Write[] {
   });
 }
 
+/** Text in which a name can be written to: as a key, before an assignment or `++`, or after `&`. */
+function mayWrite(name: string): RegExp {
+  return new RegExp(
+    `${name}(?:\\[.*\\])?\\s*(?::|=[^=]|[-+*/%&|^<>]+=|\\+\\+|--|,[^\\n]*[^=!<>]=[^=])|&[\\w.]*${name}`,
+  );
+}
+
 /** Everything that gives a variable, constant or field a value, its declaration included. */
 export const writesTo = remembered<readonly Write[]>([], (program, declared) => {
   const isField = declared.closest((node) => node.is('field_declaration')) !== undefined;
-  const uses = referencesTo(program, declared).filter((use) => isField || use.field !== 'key');
+  const uses = referencesWhere(program, declared, mayWrite(declared.text)).filter(
+    (use) => isField || use.field !== 'key',
+  );
   const writes = [declared, ...uses.map(wholeName)].flatMap((use) => writeAt(use) ?? []);
   return isField ? [...writes, ...positionalWrites(program, declared)] : writes;
 });

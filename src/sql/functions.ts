@@ -8,7 +8,7 @@ export interface LockFunction {
 }
 
 /** Where source text speaks of a lock function, even one whose name is finished at run time. */
-export const LOCK_MENTION = /pg_(?:try_)?advisory_\w*/gi;
+export const LOCK_MENTION = /pg_(?:try_)?advisory_\w*|(?<=%[sv]|["`])_?advisory_(?:xact_|un)?lock\w*(?=\()/gi;
 
 const NAME = /^pg_(?:(try_)?advisory_(xact_)?lock(_shared)?|advisory_unlock(_shared|_all)?)$/;
 
