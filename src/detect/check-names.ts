@@ -1,7 +1,7 @@
 import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, invocationOf, parametersOf, wholeName } from '../go/syntax.ts';
-import { helperNames } from '../project/scan.ts';
+import { helperNames } from '../project/config.ts';
 import type { Program } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { externalName, functionCalled, typeDenoted, typeOf } from '../resolve/types.ts';

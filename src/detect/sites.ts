@@ -3,7 +3,7 @@ import type { GoFile } from '../go/file.ts';
 import { STRING_TYPES, stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { ParseFailure } from '../go/parser.ts';
-import { helperNames } from '../project/scan.ts';
+import { helperNames } from '../project/config.ts';
 import type { Program } from '../resolve/program.ts';
 import { TooLarge } from '../resolve/strings.ts';
 import { LOCK_MENTION, type LockFunction, lockFunction } from '../sql/functions.ts';

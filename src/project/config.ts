@@ -65,3 +65,10 @@ export class Configs {
     return this.loaded.get(this.homeOf(dir) ?? '') ?? DEFAULTS;
   }
 }
+
+const BUILT_IN_HELPERS = ['WithAdvisoryLock', 'ExecuteLockedTx', 'TryAdvisoryLock'];
+
+/** The functions that take a lock's name, in a folder. */
+export function helperNames(configs: Configs, dir: string): string[] {
+  return [...BUILT_IN_HELPERS, ...configs.at(dir).helpers];
+}

@@ -1,25 +1,13 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { cached, isDefined, unique, uniqueBy } from '../text/collections.ts';
-import { CONFIG_FILE, type Config, type Configs } from './config.ts';
-import { type Folder, foldersOf, isGoSource, pathsIn, type Target, walk } from './discover.ts';
+import { isDefined, unique, uniqueBy } from '../text/collections.ts';
+import type { Configs } from './config.ts';
+import { type Folder, foldersOf, isGoSource, type Target, walk } from './discover.ts';
 import { ignoredByGit } from './git.ts';
-import { ImportGraph } from './import-graph.ts';
+import type { ImportGraph } from './import-graph.ts';
 import { type Module, Modules } from './modules.ts';
-import { Searcher } from './search.ts';
-import { childPath, isInside, type Overlay, type Workspace } from './workspace.ts';
-
-const BUILT_IN_HELPERS = ['WithAdvisoryLock', 'ExecuteLockedTx', 'TryAdvisoryLock'];
-
-/** The search's first needles; all the others are signs of a lock. */
-const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
-const LOCK_WORDS = ['pg_advisory', 'try_advisory', 'advisory_lock', 'advisory_xact'];
-const LOCK_BITS = -1 << POOL_SIZING.length;
-
-/** The functions that take a lock's name, in a folder. */
-export function helperNames(configs: Configs, dir: string): string[] {
-  return [...BUILT_IN_HELPERS, ...configs.at(dir).helpers];
-}
+import { type Progress, Sifter } from './sifter.ts';
+import { isInside, type Overlay, type Workspace } from './workspace.ts';
 
 /** The files that are worth parsing. */
 export interface Scan {
@@ -48,51 +36,17 @@ export interface Scan {
 export interface ScanRequest {
   readonly targets: readonly Target[];
   excludes(path: string): boolean;
-  onProgress?(done: number, total: number): void;
+  readonly onProgress?: Progress;
 }
 
 export async function scan(workspace: Workspace, configs: Configs, request: ScanRequest): Promise<Scan> {
   const { targets } = request;
   const modules = new Modules(workspace);
-  const graph = new ImportGraph(modules);
-  const seen = new Set<string>();
-  const sizingPools: string[] = [];
-  const searchers = new Map<Config, Searcher>();
-
-  const searcherFor = (dir: string): Searcher =>
-    cached(
-      searchers,
-      configs.at(dir),
-      () => new Searcher([...POOL_SIZING, ...LOCK_WORDS, ...helperNames(configs, dir)]),
-    );
-
-  const search = async (folders: readonly Folder[], onProgress?: ScanRequest['onProgress']): Promise<string[]> => {
-    const hits: string[] = [];
-    const total = onProgress ? pathsIn(folders, isGoSource).length : 0;
-    for (const { dir, files } of folders) {
-      if (files.includes(CONFIG_FILE)) await configs.load(dir);
-      const searcher = searcherFor(dir);
-      for (const name of files) {
-        const path = childPath(dir, name);
-        if (!isGoSource(name) || seen.has(path)) continue;
-        seen.add(path);
-        let found = 0;
-        workspace.skim(path, (piece, offset) => {
-          // Go source has no NUL byte. UTF-16 does, and it would hide a lock from the search.
-          found |= offset === 0 && (piece[2] === 0 || piece[3] === 0) ? LOCK_BITS : searcher.search(piece);
-          if (offset === 0) graph.note(dir, piece);
-        });
-        if (found & LOCK_BITS) hits.push(path);
-        if (found & ~LOCK_BITS) sizingPools.push(path);
-      }
-      onProgress?.(seen.size, total);
-    }
-    return hits;
-  };
-
+  const sifter = new Sifter(workspace, configs, modules);
+  const { seen, sizingPools, graph } = sifter;
   for (const { path, isFile } of targets) await configs.load(isFile ? dirname(path) : path);
   const folders = foldersOf(workspace, targets);
-  const named = await search(folders, request.onProgress);
+  const named = await sifter.sift(folders, request.onProgress);
   const fileCount = seen.size;
   const namedFiles = new Set(targets.filter(({ isFile }) => isFile).map(({ path }) => path));
   const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
@@ -106,7 +60,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     if (namedDirs.some((target) => isInside(target, dir))) continue;
     await configs.load(dir);
     const isModule = workspace.has(dir, 'go.mod');
-    around.push(...(await search(isModule ? walk(workspace, dir, 'module') : [{ dir, ...workspace.list(dir) }])));
+    around.push(...(await sifter.sift(isModule ? walk(workspace, dir, 'module') : [{ dir, ...workspace.list(dir) }])));
   }
 
   const hits = [...named, ...around];
@@ -143,7 +97,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
       const overlaid = workspace.with(overlay);
       const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
       const found = [...overlay.keys()].filter(
-        (path) => isWalked(path) && searcherFor(dirname(path)).search(overlaid.bytes(path)) & LOCK_BITS,
+        (path) => isWalked(path) && sifter.speaksOfLock(path, overlaid.bytes(path)),
       );
       const withLocks = [...result.withLocks.filter((path) => !overlay.has(path)), ...found].sort();
       return { ...result, workspace: overlaid, withLocks };
