@@ -78,6 +78,19 @@ func TestWrappersShareAGate(t *testing.T) {
 	}
 }
 
+func TestKeptLooksThroughWrappers(t *testing.T) {
+	t.Parallel()
+	db := openSQL(t, "postgres", direct, 2)
+	for _, locks := range []func(testing.TB, *sql.DB) (any, func(...any) testLock){sqlxLocks, gormLocks, bunLocks} {
+		key := newKey()
+		_, newLock := locks(t, db)
+		must(t, newLock(key).exec(ctxOf(t), lockSQL, key))
+		anotherWrapper, _ := locks(t, db)
+		must(t, Kept(anotherWrapper, key).Release())
+		equal(t, "holders", holders(t, key), 0)
+	}
+}
+
 func TestSqlxMethods(t *testing.T) {
 	t.Parallel()
 	db := sqlx.NewDb(openSQL(t, "postgres", direct, 2), "postgres").Unsafe()

@@ -122,6 +122,12 @@ describe('bad input gives one message, exit 2, and no change', () => {
       /^a\/a\.go:\d+:\d+: error: not analysed: the Go code does not parse\n$/,
     ],
     [
+      'old Mac line endings',
+      { 'a/a.go': `// A comment.\n${BUGGY}`.replaceAll('\n', '\r') },
+      [],
+      /^a\/a\.go:1:1: error: .*lone carriage return/,
+    ],
+    [
       'Latin-1',
       { 'a/a.go': Buffer.from(`${BUGGY}// é\n`, 'latin1') },
       [],

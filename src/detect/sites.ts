@@ -55,8 +55,11 @@ function lockOffsets(program: Program, file: GoFile): number[] {
 /** The string literals of a file that may hold a lock call, and the declarations that cannot be read. */
 function literalsIn(program: Program, file: GoFile, fail: (offset: number, reason: string) => void): Node[] {
   const offsets = lockOffsets(program, file);
-  if (offsets.length > 0 && file.packageName === undefined) {
-    fail(file.header.length, 'the Go code does not parse: it has no package clause');
+  if (file.packageName === undefined) {
+    const cause = /\r(?!\n)/.test(file.text)
+      ? 'Go does not take a lone carriage return as the end of a line'
+      : 'it has no package clause';
+    fail(0, `the Go code does not parse: ${cause}`);
     return [];
   }
   const imports = offsets.length > 0 ? file.declarations.filter(({ keyword }) => keyword === 'import') : [];

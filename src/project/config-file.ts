@@ -57,7 +57,7 @@ const WATCHED_KEYS: Record<string, string[]> = {
 
 export function parseConfig(text: string, shownPath: string): v.InferOutput<typeof CONFIG_SCHEMA> {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' });
   const failure = (offset: number, message: string): UserError =>
     new UserError(`${shownPath}:${lineCounter.linePos(offset).line}: ${message}`);
   const failureAt = (path: readonly unknown[], message: string): UserError => {
