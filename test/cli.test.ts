@@ -128,6 +128,12 @@ describe('bad input gives one message, exit 2, and no change', () => {
       /^a\/a\.go:1:1: error: .*lone carriage return/,
     ],
     [
+      'a broken package clause',
+      { 'a/a.go': BUGGY.replace('package a', 'package a b') },
+      [],
+      /^a\/a\.go:1:\d+: error: not analysed/,
+    ],
+    [
       'Latin-1',
       { 'a/a.go': Buffer.from(`${BUGGY}// é\n`, 'latin1') },
       [],

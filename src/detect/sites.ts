@@ -62,9 +62,9 @@ function literalsIn(program: Program, file: GoFile, fail: (offset: number, reaso
     fail(0, `the Go code does not parse: ${cause}`);
     return [];
   }
-  const imports = offsets.length > 0 ? file.declarations.filter(({ keyword }) => keyword === 'import') : [];
+  const heads = offsets.length > 0 ? file.declarations.filter(({ keyword }, i) => i === 0 || keyword === 'import') : [];
   const mentioning = groupBy(offsets, (offset) => file.declarationAt(offset));
-  return [...imports, ...mentioning.keys()].flatMap((declaration) => {
+  return [...heads, ...mentioning.keys()].flatMap((declaration) => {
     if (!declaration) return [];
     if ((mentioning.get(declaration)?.length ?? 0) > LIMITS.locksPerDeclaration && declaration.keyword === 'func') {
       fail(declaration.start, `the function mentions more than the limit of ${LIMITS.locksPerDeclaration} locks`);
