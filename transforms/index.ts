@@ -10,6 +10,7 @@ export const TRANSFORMS: Transforms = {
   'session-lock': sessionLock,
   'lock-outside-transaction': lockOutsideTransaction,
   'leaked-lock': leakedLock,
+  'unheld-lock': { fixes: ({ cause }) => refuse(cause.at, cause.reason, cause.recipe) },
   'ignored-try': {
     fixes: ({ at }) =>
       refuse(

@@ -13,6 +13,7 @@ import { identityOf } from './keys.ts';
 import { connectionExpression, leakOf } from './leaks.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
+import { whyUnheld } from './unheld.ts';
 import { isNeverRead } from './use.ts';
 
 /** Findings about how long a lock is held, or why there is none. */
@@ -143,6 +144,11 @@ function judgeTransactionLock(program: Program, site: LockSite, span: Span): Ver
 
 export function judgeLock(program: Program, site: LockSite, pairing: Pairing): Verdict {
   const span = pairing.spanOf.get(site) as Span;
+  const cause = whyUnheld(program, site, span);
+  if (cause) {
+    const message = `${site.fn.name} is not held while the work runs, so it guards nothing`;
+    return flagged({ ...about(site), kind: 'unheld-lock', severity: 'critical', message, cause });
+  }
   return site.fn.scope === 'session'
     ? judgeSessionLock(program, site, span, pairing)
     : judgeTransactionLock(program, site, span);

@@ -1,4 +1,5 @@
 import type { Node } from '../go/node.ts';
+import type { Obstacle } from '../go/obstacle.ts';
 import type { KeyUse } from './key-uses.ts';
 import type { Leak } from './leaks.ts';
 import type { LockSite } from './sites.ts';
@@ -12,6 +13,7 @@ interface Subjects {
   'session-lock': { site: LockSite; span: Span | undefined; isSound: boolean };
   'lock-outside-transaction': { site: LockSite; span: Span };
   'leaked-lock': { site: LockSite; leak: Leak };
+  'unheld-lock': { site: LockSite; cause: Obstacle };
   'ignored-try': { site: LockSite };
   'magic-key': { uses: readonly KeyUse[] };
   /** `sharers`: every call with this key. */

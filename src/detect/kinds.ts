@@ -5,6 +5,7 @@ export const KINDS: readonly Kind[] = [
   'session-lock',
   'lock-outside-transaction',
   'leaked-lock',
+  'unheld-lock',
   'ignored-try',
   'magic-key',
   'key-collision',

@@ -1,3 +1,4 @@
+import { stepOf } from '../go/flow.ts';
 import type { Node } from '../go/node.ts';
 import { isLocal } from '../go/scope.ts';
 import {
@@ -5,6 +6,7 @@ import {
   asParameter,
   calledName,
   callTaking,
+  deferralOf,
   enclosingFunction,
   ownNodes,
   receiverOf,
@@ -21,6 +23,7 @@ import { triggersOf } from './releases.ts';
 import { callsIn, canSkip, isReporting } from './section.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
+import { isNeverSent } from './unheld.ts';
 
 /** A local variable that holds a connection acquired from a pool. */
 export interface Acquired {
@@ -100,6 +103,18 @@ function whySkipped({
   return exit === fn ? 'the function can end without unlocking it' : `the return on line ${exit.line} skips the unlock`;
 }
 
+/** Whether a call is a plain statement of a block in which another comes later. */
+function alwaysPrecedes(first: Node, second: Node): boolean {
+  const statement = stepOf(first) as Node;
+  return (
+    first.is('call_expression') &&
+    !deferralOf(first) &&
+    enclosingFunction(first) === enclosingFunction(second) &&
+    statement.end <= second.start &&
+    second.within(statement.parent as Node)
+  );
+}
+
 function whyLeaked(
   program: Program,
   lock: LockSite,
@@ -130,6 +145,8 @@ function whyLeaked(
     return unlocks.length === 0
       ? 'nothing unlocks it'
       : `it is given back on line ${early.step.line}, before any unlock`;
+  const late = unlocks.find(({ call }) => conn.returns.some((back) => alwaysPrecedes(back, call)));
+  if (late) return `it is given back before the unlock on line ${late.call.line}`;
   const onExit = returns.some(
     ({ when, step }) => when === 'deferred' && (step.start < lock.call.start || section.steps.has(step)),
   );
@@ -162,13 +179,15 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
   const isCallback =
     asParameter(declared)?.fn === span.fn &&
     /^(?:AcquireFunc|Connection)$/.test(calledName(callTaking(span.fn) ?? lock.call));
-  const why = astray
-    ? `the unlock on line ${astray.call.line} is sent to the pool, not to this connection`
-    : conn
+  const unsent = span.unlocks.find((unlock) => isNeverSent(program, unlock));
+  const why =
+    (astray && `the unlock on line ${astray.call.line} is sent to the pool, not to this connection`) ??
+    (unsent && `the unlock on line ${unsent.call.line} is only built, and never sent`) ??
+    (conn
       ? whyLeaked(program, lock, span, conn, strays)
       : isCallback && strays.length === 0
         ? whySkipped(span)
-        : undefined;
+        : undefined);
   if (why === undefined) return undefined;
   const isOwn =
     conn?.variable.declaration === lock.call.declaration &&

@@ -12,6 +12,8 @@ export interface QueryMethod {
   readonly yields: Yield;
   /** The result is handed back unread. */
   readonly returnsRows?: true;
+  /** It only builds the statement; a call on its result sends it. */
+  readonly builds?: true;
   /** It prepares the statement, or queues it in a batch; another call runs it. */
   readonly defers?: 'prepare' | 'queue';
   /** The generated lock transaction has this method too. */

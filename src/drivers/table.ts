@@ -153,7 +153,7 @@ const gorm: Driver = {
   constructors: { [`${GORM}.Open`]: `${GORM}.DB` },
   queries: {
     Exec: { sql: 0, yields: 'other', onLockTx: true },
-    Raw: { sql: 0, yields: 'other', returnsRows: true, onLockTx: true },
+    Raw: { sql: 0, yields: 'other', returnsRows: true, builds: true, onLockTx: true },
   },
   modifiers: GORM_MODIFIERS,
   hooks: /^(?:Before|After)(?:Create|Update|Save|Delete)$/,
@@ -170,7 +170,7 @@ const bun: Driver = {
   queries: {
     ...SQL_QUERIES,
     ...withContextTwin('Query', { sql: 0, yields: 'other', returnsRows: true }),
-    NewRaw: { sql: 0, yields: 'other', returnsRows: true, onLockTx: true },
+    NewRaw: { sql: 0, yields: 'other', returnsRows: true, builds: true, onLockTx: true },
   },
   placeholder: '?',
   support: {

@@ -22,6 +22,11 @@ export const RULES: Readonly<Record<Kind, Rule>> = {
     harm: 'On some path the lock is not released, so the connection keeps it in the pool and blocks every other session.',
     remedy: 'Release the lock on every path, even when the context is cancelled.',
   },
+  'unheld-lock': {
+    title: 'Advisory lock is not held while the work runs',
+    harm: 'The lock statement is never sent, or its unlock is sent at once, so it guards nothing.',
+    remedy: 'Send the lock statement, and defer the whole of the unlock.',
+  },
   'ignored-try': {
     title: 'Answer of a try-lock is discarded',
     harm: 'A try-lock returns false when the lock is busy, and the work then runs without it.',
