@@ -1,42 +1,22 @@
-import { NAME_TYPES } from '../go/file.ts';
+import { firstStep, stepOf, successors } from '../go/flow.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
-import { isLocal } from '../go/scope.ts';
-import {
-  argumentsOf,
-  asParameter,
-  compact,
-  enclosingFunction,
-  isExported,
-  receiverOf,
-  resultsOf,
-  sidesOf,
-  targetsOf,
-} from '../go/syntax.ts';
-import { importPathOf } from '../project/modules.ts';
-import { callsOf } from '../resolve/forward.ts';
-import { withoutConversions } from '../resolve/integers.ts';
+import { compact, enclosingFunction, resultsOf, sidesOf, targetsOf } from '../go/syntax.ts';
+import { callsOf, isCallableFromOutside } from '../resolve/forward.ts';
 import type { Program } from '../resolve/program.ts';
-import { declarationOf } from '../resolve/types.ts';
-import { onlyValueOf } from '../resolve/writes.ts';
-import { applyEdits } from '../text/edits.ts';
+import { groupBy } from '../text/collections.ts';
+import { maySurvivePanic } from './panics.ts';
 import { triggersOf } from './releases.ts';
-import { canSkip, reachesWithout, type Section, sectionAfter } from './section.ts';
+import { headOf, type Route, targetOf, useAt, wrappersOn } from './routes.ts';
+import { canSkip, mergeSections, type Section, sectionAfter, stepsWithout } from './section.ts';
 import type { LockSite } from './sites.ts';
-import type { Span } from './spans.ts';
-import type { Use } from './use.ts';
+import { escapes, type Span } from './spans.ts';
 
 /*
  * When Lock and Unlock are separate functions, the lock's real span is in their callers. If every
- * caller can be seen to lock, defer the unlock, and do neither otherwise, the pair is as safe to
+ * caller can be seen to lock, unlock on every path, and do neither otherwise, the pair is as safe to
  * move as one written in a single function.
  */
-
-/** A lock or unlock, then the calls that lead to it from further out. */
-interface Route {
-  readonly site: LockSite;
-  readonly calls: readonly Node[];
-}
 
 export interface Holders {
   /** What the callers that hold the lock run under it. */
@@ -45,77 +25,47 @@ export interface Holders {
   readonly doubt: Obstacle | undefined;
 }
 
+type Flaw = [at: Node, reason: string];
+
 const MAX_WRAPPERS = 3;
 const CHECK =
   'Check that every holder unlocks, that no one else does, and that a holder never locks again: it would now be refused or wait.';
 
-function headOf({ calls }: Route): Node {
-  return calls.at(-1) as Node;
+function returnedAt(exit: Node): readonly Node[] {
+  return exit.is('return_statement') ? (exit.children[0]?.children ?? []) : [];
 }
 
-/** An expression of a route's innermost function, in the terms of its outermost. */
-function lifted(program: Program, node: Node, calls: readonly Node[], depth = 0): string {
-  const bare = withoutConversions(program, node);
-  const [, call, ...outer] = calls;
-  const edits = bare.find(...NAME_TYPES).flatMap((name) => {
-    const declared = name.is('identifier') && depth < 8 ? declarationOf(program, name) : undefined;
-    if (!declared || !isLocal(declared)) return [];
-    const position = asParameter(declared)?.position;
-    const passed =
-      call &&
-      (declared.parent?.parent?.field === 'receiver'
-        ? receiverOf(call)
-        : position === undefined
-          ? undefined
-          : argumentsOf(call)[position]);
-    const value = passed ?? onlyValueOf(program, declared);
-    const text = value && lifted(program, value, passed ? [call as Node, ...outer] : calls, depth + 1);
-    return text === undefined ? [] : [{ start: name.start, end: name.end, text }];
-  });
-  return applyEdits(bare.file.text, edits, bare).replace(/\s/g, '');
+/** The ways out of a wrapper once its lock has failed. One that panics or exits instead has none. */
+function failingExits(wrapper: Route): Node[] {
+  const [call, use] = [headOf(wrapper), useAt(wrapper)];
+  const fn = enclosingFunction(call) as Node;
+  const steps = [...stepsWithout(fn, [use]), stepOf(call) as Node];
+  return steps.filter((step) => step === fn || step.is('return_statement'));
 }
 
-/** Which pool and key a route means. */
-function targetOf(program: Program, { site, calls }: Route): string {
-  const keys = site.keys.map((key) =>
-    key.isConstant ? key.identity : key.inputs.map((input) => lifted(program, input, calls)).join(),
-  );
-  const passedOn = site.keys.some(({ shape, inputs }) => shape.includes('?') && inputs.length === 0)
-    ? site.query.args.map(compact)
-    : [];
-  return [
-    lifted(program, site.query.handle.root, calls),
-    ...keys,
-    ...(site.keys.every(({ isConstant }) => isConstant) ? [] : passedOn),
-  ].join(' ');
-}
-
-function isCallableFromOutside(program: Program, fn: Node): boolean {
-  const module = program.moduleOf(fn.file);
-  const isPrivate =
-    fn.file.packageName === 'main' || (module && /(?:^|\/)internal(?:\/|$)/.test(importPathOf(module, fn.file.dir)));
-  return isExported(fn.get('name')?.text ?? '') && !isPrivate;
-}
-
-function useAt({ site, calls }: Route): Use {
-  const [inner, head] = [calls.at(-2), calls.at(-1) as Node];
-  if (!inner) return site.query.use;
-  const answers = resultsOf(enclosingFunction(inner) as Node)[0]?.type.text === 'bool';
-  return { expression: head, yields: 'result-and-error', returnsRows: answers };
+/** In a function between the lock and its holder: a return that reports success although the lock has failed. */
+function succeedsUnheld(route: Route): Node | undefined {
+  return wrappersOn(route)
+    .flatMap(failingExits)
+    .find((exit) => {
+      const values = returnedAt(exit);
+      const answers = resultsOf(enclosingFunction(exit) ?? exit)[0]?.type.text === 'bool';
+      return answers ? values[0]?.is('true') : values.at(-1)?.is('nil');
+    });
 }
 
 /** In a function between the lock and its holder: a return that reports failure although the lock is held. */
 function failsHolding(program: Program, route: Route, unlocks: readonly Node[]): Node | undefined {
-  return route.calls.slice(0, -1).flatMap((call, level) => {
+  return wrappersOn(route).flatMap((wrapper) => {
+    const [call, use] = [headOf(wrapper), useAt(wrapper)];
     const fn = enclosingFunction(call) as Node;
-    const use = useAt({ ...route, calls: route.calls.slice(0, level + 1) });
     const triggers = unlocks.filter((unlock) => unlock.within(fn)).flatMap((unlock) => triggersOf(program, unlock, fn));
     const returnsError = resultsOf(fn).at(-1)?.type.text === 'error';
     const { leaks, steps } = sectionAfter(fn, use, triggers);
     const error = targetsOf(use.expression).at(-1)?.text;
     const isOverwritten = [...steps].some((step) => sidesOf(step)?.targets.some(({ text }) => text === error));
     return leaks.filter((exit) => {
-      const values = exit === fn ? [] : (exit.children[0]?.children ?? []);
+      const values = returnedAt(exit);
       const last = values.at(-1);
       return (
         values[0]?.is('false') ||
@@ -136,6 +86,61 @@ function skipsUnlock(unlock: Route, lock: Route): boolean {
       return isShared ? call.within(condition.parent?.get('consequence') ?? condition) : undefined;
     }),
   );
+}
+
+/** What is wrong in the functions between a holder and its lock or unlock. */
+function flawOnTheWay(
+  program: Program,
+  lock: Route,
+  unlocks: readonly Route[],
+  ownUnlocks: readonly Node[],
+): Flaw | undefined {
+  const failure = failsHolding(program, lock, ownUnlocks);
+  if (failure) return [failure, 'this return reports failure with the lock held, so no unlock follows'];
+  const success = succeedsUnheld(lock);
+  if (success)
+    return [success, "this return reports success without the lock, so the unlock would free another caller's"];
+  const skipping = unlocks.find((unlock) => skipsUnlock(unlock, lock));
+  return skipping && [skipping.site.call, 'its function can return before it'];
+}
+
+/** Whether a function unlocks on every path on which it has the lock, and on no other. */
+function judgeHolder(
+  program: Program,
+  fn: Node,
+  locks: readonly Route[],
+  unlocks: readonly Route[],
+): { section: Section; flaw?: Flaw } {
+  const [calls, heads] = [locks.map(headOf), unlocks.map(headOf)];
+  const triggers = heads.flatMap((head) => triggersOf(program, head, fn));
+  const section = mergeSections(locks.map((lock) => sectionAfter(fn, useAt(lock), triggers, calls)));
+  const flawed = (...flaw: Flaw): { section: Section; flaw: Flaw } => ({ section, flaw });
+  const call = calls[0] as Node;
+  if (triggers.length === 0)
+    return flawed(call, 'no unlock with the same pool and key can be seen to follow this call');
+  if (section.retaken) return flawed(call, 'this call can be made again with the lock held');
+
+  const isCertain = (head: Node): boolean =>
+    enclosingFunction(head) === fn || !canSkip(enclosingFunction(head) as Node, heads, section);
+  if (section.leaks.length > 0 || escapes({ triggers }) || !heads.every(isCertain))
+    return flawed(call, 'a path from this call can skip that unlock');
+
+  const explicit = triggers.filter(({ when }) => when === 'now');
+  const canFail = (lock: Route): boolean => wrappersOn(lock).every((wrapper) => failingExits(wrapper).length > 0);
+  const unheld = stepsWithout(
+    fn,
+    locks.filter(canFail).map(useAt),
+    [firstStep(fn.get('body') as Node), ...explicit.flatMap(({ step }) => successors(step, () => undefined))],
+    locks.map(useAt),
+  );
+  const isUnanswered = ({ site: { fn, query } }: Route): boolean =>
+    fn.isTry && !query.use.into && !query.use.returnsRows;
+  const needless = triggers.find(({ step }) => unheld.has(step) || locks.some(isUnanswered));
+  if (needless) return flawed(needless.step, "this unlock can run without the lock, and would free another caller's");
+  if (triggers.length > 1 && explicit.length < triggers.length) return flawed(call, 'that unlock can run twice');
+  return explicit[0] && maySurvivePanic(program, fn)
+    ? flawed(explicit[0].step, 'this unlock is not deferred, so a panic that is recovered skips it')
+    : { section };
 }
 
 export function holdersOf(program: Program, spans: readonly Span[], unlocks: readonly LockSite[]): Holders {
@@ -171,41 +176,18 @@ export function holdersOf(program: Program, spans: readonly Span[], unlocks: rea
     meetsOneOf(taking),
   );
 
+  const placeOf = (route: Route): string =>
+    `${headOf(route).file.path} ${headOf(route).declaration.start} ${targetOf(program, route)}`;
+  const freeingAt = groupBy(freeing, placeOf);
   const paired = new Set<Route>();
-  const sections = taking.map((route) => {
-    const call = headOf(route);
-    const fn = enclosingFunction(call) as Node;
-    const own = freeing.filter(
-      (other) => headOf(other).within(fn) && targetOf(program, other) === targetOf(program, route),
-    );
+  const holders = groupBy(taking, (route) => `${placeOf(route)} ${enclosingFunction(headOf(route))?.start}`);
+  const sections = [...holders.values()].map((routes) => {
+    const fn = enclosingFunction(headOf(routes[0] as Route)) as Node;
+    const own = (freeingAt.get(placeOf(routes[0] as Route)) ?? []).filter((other) => headOf(other).within(fn));
     for (const other of own) paired.add(other);
-    const heads = own.map(headOf);
-    const triggers = heads.flatMap((head) => triggersOf(program, head, fn));
-    const use = useAt(route);
-    const section = sectionAfter(fn, use, triggers);
-    const isCertain = (head: Node): boolean =>
-      enclosingFunction(head) === fn || !canSkip(enclosingFunction(head) as Node, heads, section);
-    const [only, ...others] = triggers;
-    if (!only) doubt(call, 'no unlock with the same pool and key can be seen to follow this call');
-    else if (
-      others.length > 0 ||
-      only.when !== 'deferred' ||
-      section.leaks.length > 0 ||
-      section.retaken ||
-      !heads.every(isCertain)
-    ) {
-      doubt(call, 'an early return or a panic after this call can skip that unlock');
-    } else if (
-      only.step.start < call.start ||
-      reachesWithout(fn, use, only.step) ||
-      (route.site.fn.isTry && !route.site.query.use.into && !route.site.query.use.returnsRows)
-    ) {
-      doubt(only.step, "this unlock can run without the lock, and would free another caller's");
-    }
-    const failure = failsHolding(program, route, ownUnlocks);
-    if (failure) doubt(failure, 'this return reports failure with the lock held, so no unlock follows');
-    const skipping = own.find((other) => skipsUnlock(other, route));
-    if (skipping) doubt(skipping.site.call, 'its function can return before it');
+    const { section, flaw } = judgeHolder(program, fn, routes, own);
+    const first = flaw ?? routes.map((route) => flawOnTheWay(program, route, own, ownUnlocks)).find(Boolean);
+    if (first) doubt(...first);
     return section;
   });
   const unpaired = freeing.find((route) => !paired.has(route));

@@ -7,6 +7,7 @@ import { type Program, remembered } from '../resolve/program.ts';
 import { functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
 import { cached } from '../text/collections.ts';
 import { holdersOf } from './holders.ts';
+import { maySurvivePanic } from './panics.ts';
 import { triggersOfClosure } from './releases.ts';
 import { callsIn, isReporting, type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
@@ -49,7 +50,9 @@ export function borrowersOf(program: Program, { fn, triggers }: Span): Borrower[
         ?.find('identifier')
         .every(({ text }) => names.includes(text)) === true;
     const skipsOnPanic =
-      found.every(({ when }) => when === 'now') && callsIn(section).some((later) => !isReporting(later));
+      found.every(({ when }) => when === 'now') &&
+      callsIn(section).some((later) => !isReporting(later)) &&
+      maySurvivePanic(program, caller);
     const isPassedOn = call.parent?.parent?.is('return_statement') || invocationOf(call)?.parent?.is('defer_statement');
     return [
       {

@@ -39,6 +39,21 @@ function stepIn(fn: Node, node: Node): Node {
 /** After this many visits of one step, flags are forgotten, which bounds the walk. */
 const MAX_VISITS = 16;
 
+/** The belief to go on with, unless the step has been visited with it in the same mode. */
+function firstVisit<T extends Belief>(
+  visits: Map<Node, Set<string>>,
+  step: Node,
+  belief: T,
+  mode: string,
+): T | undefined {
+  const seen = cached(visits, step, () => new Set());
+  const kept = seen.size < MAX_VISITS ? belief : { ...belief, errors: [], truths: [] };
+  const fingerprint = [mode, kept.errors, kept.truths].join('\n');
+  if (seen.has(fingerprint)) return undefined;
+  seen.add(fingerprint);
+  return kept;
+}
+
 /** Walks `fn` from a call that has just taken a lock. `rivals` are the calls that ask for the same lock. */
 export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], rivals: readonly Node[] = []): Section {
   const start = stepIn(fn, use.expression);
@@ -73,11 +88,8 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
   let retaken = false;
   for (const queued of queue) {
     const { step } = queued;
-    const seen = cached(visits, step, () => new Set());
-    const state = seen.size < MAX_VISITS ? queued : { ...queued, errors: [], truths: [] };
-    const fingerprint = [state.arranged, state.lapped, state.errors, state.truths].join('\n');
-    if (seen.has(fingerprint)) continue;
-    seen.add(fingerprint);
+    const state = firstVisit(visits, step, queued, `${queued.arranged} ${queued.lapped}`);
+    if (!state) continue;
 
     const here = triggers.filter((trigger) => trigger.step === step);
     if (!state.lapped || !step.within(loop as Node)) for (const trigger of here) reached.add(trigger);
@@ -137,18 +149,33 @@ export function canSkip(
   return false;
 }
 
-/** Whether a step can follow a lock call that failed, or a try-lock that said no. */
-export function reachesWithout(fn: Node, use: Use, goal: Node): boolean {
-  const start = stepIn(fn, use.expression);
-  const isAnswered = use.into !== undefined || use.returnsRows;
-  return (isAnswered ? (['busy', 'failed'] as const) : (['failed'] as const)).some((outcome) => {
-    const beliefs = new Map([[start, beliefAfter(use, start, outcome)]]);
-    for (const [step, belief] of beliefs) {
-      const known = step === start ? belief : beliefPast(step, belief);
-      for (const next of successors(step, (condition) => judge(condition, known))) cached(beliefs, next, () => known);
-    }
-    return beliefs.has(goal);
-  });
+/**
+ * The steps of `fn` that can run without the lock: after one of `uses` fails or is refused, or from
+ * one of `starts` on. Calls that take the lock and cannot fail are `sure`.
+ */
+export function stepsWithout(
+  fn: Node,
+  uses: readonly Use[],
+  starts: readonly Node[] = [],
+  sure: readonly Use[] = [],
+): Set<Node> {
+  const asking = new Set([...uses, ...sure].map(({ expression }) => stepIn(fn, expression)));
+  const queue = starts.map((step) => ({ step, belief: { outcome: 'failed', errors: [], truths: [] } as Belief }));
+  const advance = (from: Node, belief: Belief): void => {
+    for (const step of successors(from, (condition) => judge(condition, belief))) queue.push({ step, belief });
+  };
+  for (const use of uses) {
+    const start = stepIn(fn, use.expression);
+    advance(start, beliefAfter(use, start, 'failed'));
+    if (use.into !== undefined || use.returnsRows) advance(start, beliefAfter(use, start, 'busy'));
+  }
+  const visits = new Map<Node, Set<string>>();
+  for (const { step, belief } of queue) {
+    const known =
+      asking.has(step) && !step.is('return_statement') ? undefined : firstVisit(visits, step, belief, belief.outcome);
+    if (known) advance(step, beliefPast(step, known));
+  }
+  return new Set(visits.keys());
 }
 
 /** Whether a call only builds an error or logs, and so is not work that a lock could guard. */

@@ -169,7 +169,7 @@ export function conditionalUnlock({ fn, unlocks, section }: Span): Node | undefi
 }
 
 /** Whether the unlock sits in a closure that outlives the function, or may. */
-export function escapes({ triggers }: Span): boolean {
+export function escapes({ triggers }: Pick<Span, 'triggers'>): boolean {
   return triggers.some(({ when }) => when === 'returned' || when === 'stored');
 }
 

@@ -4,14 +4,16 @@ import {
   callTaking,
   enclosingFunction,
   invocationOf,
+  isExported,
   isWritten,
   parametersOf,
   targetsOf,
   wholeName,
 } from '../go/syntax.ts';
+import { importPathOf } from '../project/modules.ts';
 import { type Program, remembered } from './program.ts';
 import { referencesTo } from './references.ts';
-import { declarationOf, fieldsOf, functionCalled, referentOf, typeOfBraces, underlying } from './types.ts';
+import { declarationOf, fieldsOf, functionCalled, referentOf, typeOf, typeOfBraces, underlying } from './types.ts';
 
 /** The expressions that read a variable, constant or field. */
 export function readsOf(program: Program, declared: Node): Node[] {
@@ -114,3 +116,20 @@ export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALL
     use.field === 'operand' && use.parent?.is('index_expression') ? use.parent : use;
   return callsOfValues(program, name ? referencesTo(program, name).map(wholeName).map(instantiated) : [fn]);
 });
+
+/** The calls that can be seen to run a function, as itself or as a callback, and whether it goes nowhere else. */
+export function runsOf(program: Program, fn: Node): { calls: Node[]; isComplete: boolean } {
+  const { direct, handedTo, asCallback } = callsOf(program, fn);
+  const isRun = (call: Node): boolean =>
+    !functionCalled(program, call) && typeOf(program, call.get('function') as Node) !== undefined;
+  const calls = [...direct, ...asCallback.filter(isRun)];
+  const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
+  return { calls, isComplete: calls.length > 0 && !leaves };
+}
+
+export function isCallableFromOutside(program: Program, fn: Node): boolean {
+  const module = program.moduleOf(fn.file);
+  const isPrivate =
+    fn.file.packageName === 'main' || (module && /(?:^|\/)internal(?:\/|$)/.test(importPathOf(module, fn.file.dir)));
+  return isExported(fn.get('name')?.text ?? '') && !isPrivate;
+}

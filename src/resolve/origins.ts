@@ -1,6 +1,6 @@
 import type { Node } from '../go/node.ts';
 import { argumentsOf, asParameter, calledName, invocationOf, ownNodes, resultsOf, unparen } from '../go/syntax.ts';
-import { callsOf } from './forward.ts';
+import { runsOf } from './forward.ts';
 import type { Program } from './program.ts';
 import { functionCalled, referentOf, typeOf, underlying } from './types.ts';
 import { type Value, writesTo } from './writes.ts';
@@ -37,12 +37,8 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
       if (!writes.some(({ value }) => value)) unseen.push(declared);
       return;
     }
-    const { direct, handedTo, asCallback } = callsOf(program, parameter.fn);
-    const isRun = (call: Node): boolean =>
-      !functionCalled(program, call) && typeOf(program, call.get('function') as Node) !== undefined;
-    const calls = [...direct, ...asCallback.filter(isRun)];
-    const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
-    if (calls.length === 0 || leaves) unseen.push(declared);
+    const { calls, isComplete } = runsOf(program, parameter.fn);
+    if (!isComplete) unseen.push(declared);
     follow(calls.flatMap((call) => argumentsOf(call)[parameter.position] ?? []));
   };
 
