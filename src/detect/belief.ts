@@ -53,8 +53,15 @@ export function beliefAfter(
   };
 }
 
-export function judge(condition: Node, belief: Belief): boolean | undefined {
+/** A condition's value. `known` may settle any part of it. */
+export function judge(
+  condition: Node,
+  belief: Belief,
+  known?: (part: Node) => boolean | undefined,
+): boolean | undefined {
   const node = unparen(condition);
+  const given = known?.(node);
+  if (given !== undefined) return given;
   const isError = (operand: Node | undefined): boolean =>
     operand !== undefined &&
     [compact(operand), compact(operand).replace(/\.(?:Error|Err\(\))$/, '')].some((name) =>
@@ -76,7 +83,7 @@ export function judge(condition: Node, belief: Belief): boolean | undefined {
   }
   if (!isEquality && !/^(?:!|&&|\|\|)$/.test(node.operator)) return undefined;
 
-  const values = node.children.map((operand) => judge(operand, belief));
+  const values = node.children.map((operand) => judge(operand, belief, known));
   const decisive = node.operator === '||';
   if (!isEquality && node.operator !== '!' && values.includes(decisive)) return decisive;
   if (values.includes(undefined)) return undefined;

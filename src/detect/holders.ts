@@ -1,16 +1,18 @@
-import { firstStep, stepOf, successors } from '../go/flow.ts';
+import { firstStep, successors } from '../go/flow.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
-import { compact, enclosingFunction, resultsOf, sidesOf, targetsOf } from '../go/syntax.ts';
-import { callsOf, isCallableFromOutside } from '../resolve/forward.ts';
+import { enclosingFunction } from '../go/syntax.ts';
+import { isLibraryFunction } from '../resolve/audience.ts';
+import { callsOf } from '../resolve/forward.ts';
 import type { Program } from '../resolve/program.ts';
 import { groupBy } from '../text/collections.ts';
-import { maySurvivePanic } from './panics.ts';
+import { canPanicPast } from './panics.ts';
 import { triggersOf } from './releases.ts';
-import { headOf, type Route, targetOf, useAt, wrappersOn } from './routes.ts';
+import { headOf, type Route, targetOf, useAt } from './routes.ts';
 import { canSkip, mergeSections, type Section, sectionAfter, stepsWithout } from './section.ts';
 import type { LockSite } from './sites.ts';
 import { escapes, type Span } from './spans.ts';
+import { canFail, type Flaw, flawOnTheWay } from './wrappers.ts';
 
 /*
  * When Lock and Unlock are separate functions, the lock's real span is in their callers. If every
@@ -25,84 +27,9 @@ export interface Holders {
   readonly doubt: Obstacle | undefined;
 }
 
-type Flaw = [at: Node, reason: string];
-
 const MAX_WRAPPERS = 3;
 const CHECK =
   'Check that every holder unlocks, that no one else does, and that a holder never locks again: it would now be refused or wait.';
-
-function returnedAt(exit: Node): readonly Node[] {
-  return exit.is('return_statement') ? (exit.children[0]?.children ?? []) : [];
-}
-
-/** The ways out of a wrapper once its lock has failed. One that panics or exits instead has none. */
-function failingExits(wrapper: Route): Node[] {
-  const [call, use] = [headOf(wrapper), useAt(wrapper)];
-  const fn = enclosingFunction(call) as Node;
-  const steps = [...stepsWithout(fn, [use]), stepOf(call) as Node];
-  return steps.filter((step) => step === fn || step.is('return_statement'));
-}
-
-/** In a function between the lock and its holder: a return that reports success although the lock has failed. */
-function succeedsUnheld(route: Route): Node | undefined {
-  return wrappersOn(route)
-    .flatMap(failingExits)
-    .find((exit) => {
-      const values = returnedAt(exit);
-      const answers = resultsOf(enclosingFunction(exit) ?? exit)[0]?.type.text === 'bool';
-      return answers ? values[0]?.is('true') : values.at(-1)?.is('nil');
-    });
-}
-
-/** In a function between the lock and its holder: a return that reports failure although the lock is held. */
-function failsHolding(program: Program, route: Route, unlocks: readonly Node[]): Node | undefined {
-  return wrappersOn(route).flatMap((wrapper) => {
-    const [call, use] = [headOf(wrapper), useAt(wrapper)];
-    const fn = enclosingFunction(call) as Node;
-    const triggers = unlocks.filter((unlock) => unlock.within(fn)).flatMap((unlock) => triggersOf(program, unlock, fn));
-    const returnsError = resultsOf(fn).at(-1)?.type.text === 'error';
-    const { leaks, steps } = sectionAfter(fn, use, triggers);
-    const error = targetsOf(use.expression).at(-1)?.text;
-    const isOverwritten = [...steps].some((step) => sidesOf(step)?.targets.some(({ text }) => text === error));
-    return leaks.filter((exit) => {
-      const values = returnedAt(exit);
-      const last = values.at(-1);
-      return (
-        values[0]?.is('false') ||
-        (returnsError && last && !last.is('nil') && (last.text !== error || isOverwritten) && !call.within(last))
-      );
-    });
-  })[0];
-}
-
-/** Whether a function between the holder and the unlock can return without it, on a condition that the lock's side does not share. */
-function skipsUnlock(unlock: Route, lock: Route): boolean {
-  const shared = lock.calls
-    .flatMap((call) => (enclosingFunction(call) as Node).find('if_statement'))
-    .map((test) => compact(test.get('condition') as Node));
-  return unlock.calls.slice(0, -1).some((call) =>
-    canSkip(enclosingFunction(call) as Node, [call], { truths: [] }, (condition) => {
-      const isShared = shared.includes(compact(condition)) && !/\b(?:err|Err)\b/.test(condition.text);
-      return isShared ? call.within(condition.parent?.get('consequence') ?? condition) : undefined;
-    }),
-  );
-}
-
-/** What is wrong in the functions between a holder and its lock or unlock. */
-function flawOnTheWay(
-  program: Program,
-  lock: Route,
-  unlocks: readonly Route[],
-  ownUnlocks: readonly Node[],
-): Flaw | undefined {
-  const failure = failsHolding(program, lock, ownUnlocks);
-  if (failure) return [failure, 'this return reports failure with the lock held, so no unlock follows'];
-  const success = succeedsUnheld(lock);
-  if (success)
-    return [success, "this return reports success without the lock, so the unlock would free another caller's"];
-  const skipping = unlocks.find((unlock) => skipsUnlock(unlock, lock));
-  return skipping && [skipping.site.call, 'its function can return before it'];
-}
 
 /** Whether a function unlocks on every path on which it has the lock, and on no other. */
 function judgeHolder(
@@ -126,7 +53,7 @@ function judgeHolder(
     return flawed(call, 'a path from this call can skip that unlock');
 
   const explicit = triggers.filter(({ when }) => when === 'now');
-  const canFail = (lock: Route): boolean => wrappersOn(lock).every((wrapper) => failingExits(wrapper).length > 0);
+
   const unheld = stepsWithout(
     fn,
     locks.filter(canFail).map(useAt),
@@ -138,7 +65,7 @@ function judgeHolder(
   const needless = triggers.find(({ step }) => unheld.has(step) || locks.some(isUnanswered));
   if (needless) return flawed(needless.step, "this unlock can run without the lock, and would free another caller's");
   if (triggers.length > 1 && explicit.length < triggers.length) return flawed(call, 'that unlock can run twice');
-  return explicit[0] && maySurvivePanic(program, fn)
+  return explicit[0] && canPanicPast(program, fn, section, explicit)
     ? flawed(explicit[0].step, 'this unlock is not deferred, so a panic that is recovered skips it')
     : { section };
 }
@@ -162,7 +89,8 @@ export function holdersOf(program: Program, spans: readonly Span[], unlocks: rea
       routes.push(...direct.map((call) => ({ ...route, calls: [...route.calls, call] })));
       if (lacking === undefined) continue;
       if (direct.length === 0 || handedTo.length > 0) doubt(headOf(route), lacking);
-      else if (isCallableFromOutside(program, fn as Node)) doubt(headOf(route), 'other modules can call this function');
+      else if (isLibraryFunction(program, fn as Node))
+        doubt(headOf(route), 'this is a library, whose callers in other modules cannot be seen');
     }
     return routes;
   };

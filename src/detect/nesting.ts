@@ -7,9 +7,9 @@ import { type Program, remembered } from '../resolve/program.ts';
 import { functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
 import { cached } from '../text/collections.ts';
 import { holdersOf } from './holders.ts';
-import { maySurvivePanic } from './panics.ts';
+import { canPanicPast } from './panics.ts';
 import { triggersOfClosure } from './releases.ts';
-import { callsIn, isReporting, type Section, sectionAfter } from './section.ts';
+import { type Section, sectionAfter } from './section.ts';
 import type { LockSite } from './sites.ts';
 import { handsOver, type Pairing, type Span } from './spans.ts';
 
@@ -19,6 +19,8 @@ export interface Nest {
   readonly inner: LockSite;
   /** The call in the outer section that leads to it. */
   readonly through: Node;
+  /** Whether it is asked for in a goroutine that the holder is not seen to wait for. */
+  readonly isDetached: boolean;
 }
 
 /** A call of a function that returns a lock's release, and what the caller does with that. */
@@ -49,10 +51,7 @@ export function borrowersOf(program: Program, { fn, triggers }: Span): Borrower[
         ?.get('condition')
         ?.find('identifier')
         .every(({ text }) => names.includes(text)) === true;
-    const skipsOnPanic =
-      found.every(({ when }) => when === 'now') &&
-      callsIn(section).some((later) => !isReporting(later)) &&
-      maySurvivePanic(program, caller);
+    const skipsOnPanic = found.every(({ when }) => when === 'now') && canPanicPast(program, caller, section, found);
     const isPassedOn = call.parent?.parent?.is('return_statement') || invocationOf(call)?.parent?.is('defer_statement');
     return [
       {
@@ -94,6 +93,16 @@ const callersOf = remembered<readonly Node[]>([], (program, fn) => {
   return [...direct.filter((call) => isSeenToRun(program, call, fn)), ...handedTo];
 });
 
+/** Whether a call starts a goroutine, in a function that goes on to no `Wait` and no receive. */
+function startsUnawaited(call: Node): boolean {
+  const waits = (node: Node): boolean =>
+    node.start > call.end && (node.is('call_expression') ? calledName(node) === 'Wait' : node.operator === '<-');
+  return (
+    call.parent?.is('go_statement') === true &&
+    !enclosingFunction(call)?.find('call_expression', 'unary_expression').some(waits)
+  );
+}
+
 /** Climbs from each lock to its callers, looking for one that stands in the section of a pooled lock. */
 export function findNests(
   program: Program,
@@ -116,22 +125,27 @@ export function findNests(
     const module = program.moduleOf(inner.call.file);
     if (module && !modules.has(module)) return [];
     const nests = new Map<Span, Nest>();
-    const inspect = (through: Node): void => {
+    const inspect = (through: Node, isDetached: boolean): void => {
       for (let node: Node | undefined = through; node; node = node.parent) {
-        for (const outer of holders.get(node) ?? []) cached(nests, outer, () => ({ outer, inner, through }));
+        for (const outer of holders.get(node) ?? [])
+          cached(nests, outer, () => ({ outer, inner, through, isDetached }));
       }
     };
-    const calls = new Set([inner.call]);
-    for (const call of calls) {
-      inspect(call);
-      const fn = enclosingFunction(call);
-      if (!fn) continue;
-      for (const caller of callersOf(program, fn)) calls.add(caller);
-      // A helper that runs callbacks runs this one only for the caller that handed it over.
-      for (const callback of callsOf(program, fn).asCallback) {
-        inspect(callback);
-        // Unless the helper wraps it in a closure that it returns.
-        if (enclosingFunction(callback)?.parent?.parent?.is('return_statement')) calls.add(callback);
+    // Routes that start a goroutine are climbed last, so that any direct one is seen first.
+    const [direct, detached] = [new Set([inner.call]), new Set<Node>()];
+    for (const calls of [direct, detached]) {
+      const follow = (call: Node): unknown => (startsUnawaited(call) ? detached : calls).add(call);
+      for (const call of calls) {
+        inspect(call, calls === detached);
+        const fn = enclosingFunction(call);
+        if (!fn) continue;
+        callersOf(program, fn).forEach(follow);
+        // A helper that runs callbacks runs this one only for the caller that handed it over.
+        for (const callback of callsOf(program, fn).asCallback) {
+          inspect(callback, calls === detached);
+          // Unless the helper wraps it in a closure that it returns.
+          if (enclosingFunction(callback)?.parent?.parent?.is('return_statement')) follow(callback);
+        }
       }
     }
     return [...nests.values()];

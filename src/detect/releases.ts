@@ -11,12 +11,20 @@ export interface Trigger {
   readonly step: Node;
   /** `returned` and `stored`: it sits in a closure that outlives the function, or may. */
   readonly when: 'now' | 'deferred' | 'returned' | 'stored';
+  /** The step runs a closure that defers the call, and does its work before that runs. */
+  readonly isAfterWork?: true;
 }
 
 /** The steps of `fn` that lead to a call written in it, perhaps inside closures. */
 export function triggersOf(program: Program, call: Node, fn: Node, seen = new Set<Node>()): Trigger[] {
   const owner = enclosingFunction(call);
-  if (owner && owner !== fn) return triggersOfClosure(program, owner, fn, seen);
+  if (owner && owner !== fn) {
+    const triggers = triggersOfClosure(program, owner, fn, seen);
+    const wrapsWork = stepOf(call)?.is('defer_statement') && invocationOf(owner);
+    return triggers.map((trigger) =>
+      wrapsWork && trigger.when === 'now' ? { ...trigger, isAfterWork: true } : trigger,
+    );
+  }
   const step = stepOf(call);
   if (!step) return [];
   return [{ step, when: step.is('defer_statement') ? 'deferred' : step.is('go_statement') ? 'stored' : 'now' }];

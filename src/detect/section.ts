@@ -93,6 +93,7 @@ export function sectionAfter(fn: Node, use: Use, triggers: readonly Trigger[], r
 
     const here = triggers.filter((trigger) => trigger.step === step);
     if (!state.lapped || !step.within(loop as Node)) for (const trigger of here) reached.add(trigger);
+    if (here.some(({ isAfterWork }) => isAfterWork)) steps.add(step);
     if (here.some(({ when }) => when === 'now')) continue;
     retaken ||= asking.has(step);
     if (asking.has(step)) continue;
@@ -140,9 +141,8 @@ export function canSkip(
   for (const step of steps) {
     if (stops.has(step)) continue;
     if (step === closure || step.is('return_statement')) return true;
-    for (const next of successors(
-      step,
-      (condition) => known?.(condition) ?? judge(condition, { outcome: 'held', errors: [], truths }),
+    for (const next of successors(step, (condition) =>
+      judge(condition, { outcome: 'held', errors: [], truths }, known),
     ))
       steps.add(next);
   }

@@ -93,14 +93,14 @@ function casesEntered(statement: Node, judge: Judge): Node[] {
   const tagless = statement.is('expression_switch_statement') && !statement.get('value');
   const entered: Node[] = [];
   for (const clause of cases.filter((candidate) => !candidate.is('default_case'))) {
-    const truths = tagless ? clause.list('value').map(judge) : [undefined];
+    const truths = tagless ? clause.list('value').map(judge) : [judge(clause)];
     if (truths.some((truth) => truth !== false)) entered.push(clause);
     if (truths.includes(true)) return entered;
   }
   return [...entered, cases.find((clause) => clause.is('default_case')) ?? after(statement)];
 }
 
-/** The steps that can follow. `judge` gives a condition's value where the caller knows it. */
+/** The steps that can follow. `judge` gives a condition's value, or whether a case matches, where the caller knows it. */
 export function successors(step: Node, judge: Judge): Node[] {
   const parent = step.parent as Node;
   if (step.is('return_statement', ...FUNCTION_TYPES)) return [];

@@ -4,13 +4,11 @@ import {
   callTaking,
   enclosingFunction,
   invocationOf,
-  isExported,
   isWritten,
   parametersOf,
   targetsOf,
   wholeName,
 } from '../go/syntax.ts';
-import { importPathOf } from '../project/modules.ts';
 import { type Program, remembered } from './program.ts';
 import { referencesTo } from './references.ts';
 import { declarationOf, fieldsOf, functionCalled, referentOf, typeOf, typeOfBraces, underlying } from './types.ts';
@@ -125,11 +123,4 @@ export function runsOf(program: Program, fn: Node): { calls: Node[]; isComplete:
   const calls = [...direct, ...asCallback.filter(isRun)];
   const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
   return { calls, isComplete: calls.length > 0 && !leaves };
-}
-
-export function isCallableFromOutside(program: Program, fn: Node): boolean {
-  const module = program.moduleOf(fn.file);
-  const isPrivate =
-    fn.file.packageName === 'main' || (module && /(?:^|\/)internal(?:\/|$)/.test(importPathOf(module, fn.file.dir)));
-  return isExported(fn.get('name')?.text ?? '') && !isPrivate;
 }

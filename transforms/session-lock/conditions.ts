@@ -24,10 +24,14 @@ function hasOneHolder({ locks }: Span): boolean {
   return locks.every(({ fn, keys }) => !fn.shared && keys.every(({ isConstant }) => isConstant));
 }
 
-function judgeNest(span: Span, { outer, inner, through }: Nest): Obstacle[] {
+function judgeNest(span: Span, { outer, inner, through, isDetached }: Nest): Obstacle[] {
   const held = outer.locks[0] as LockSite;
   if (through === inner.call && outer.locks.includes(inner)) return [];
   const place = ({ call }: LockSite): string => `${call.declaration.names[0]} (line ${call.line})`;
+  if (isDetached) {
+    const reason = `this call starts a goroutine that takes a lock, in ${place(inner)}, while one is held by ${place(held)}`;
+    return [new Obstacle(through, reason, 'Check that the holder never waits for that goroutine.')];
+  }
   const flatten = 'Take the lock once, at the outer level, or take both locks on one acquired connection.';
   const isPooled = inner.query.handle.role === 'pool';
   const isSame =
