@@ -1,19 +1,8 @@
 import type { Node } from '../go/node.ts';
-import { isLocal } from '../go/scope.ts';
-import {
-  addressed,
-  argumentsOf,
-  asParameter,
-  compact,
-  enclosingFunction,
-  ownNodes,
-  receiverOf,
-  resultsOf,
-} from '../go/syntax.ts';
+import { compact, enclosingFunction, resultsOf } from '../go/syntax.ts';
+import { type Scoped, valueOfField, valueOfName } from '../resolve/instances.ts';
 import { withoutConversions } from '../resolve/integers.ts';
 import type { Program } from '../resolve/program.ts';
-import { declarationOf, functionCalled, referentOf } from '../resolve/types.ts';
-import { onlyValueOf, writesTo } from '../resolve/writes.ts';
 import { applyEdits } from '../text/edits.ts';
 import type { LockSite } from './sites.ts';
 import type { Use } from './use.ts';
@@ -28,59 +17,12 @@ export function headOf({ calls }: Route): Node {
   return calls.at(-1) as Node;
 }
 
-/** An expression, and the calls through which its function was entered, the innermost first. */
-interface Scoped {
-  readonly node: Node;
-  readonly entries: readonly Node[];
-}
-
 const MAX_DEPTH = 12;
-
-/** What a local name stands for: its caller's argument or receiver, or its only value. */
-function valueOfName(program: Program, { node, entries }: Scoped): Scoped | undefined {
-  const declared = node.is('identifier') ? declarationOf(program, node) : undefined;
-  if (!declared || !isLocal(declared)) return undefined;
-  const [call, ...outer] = entries;
-  const position = asParameter(declared)?.position ?? -1;
-  const passed =
-    call && (declared.parent?.parent?.field === 'receiver' ? receiverOf(call) : argumentsOf(call)[position]);
-  if (passed) return { node: passed, entries: outer };
-  const value = onlyValueOf(program, declared);
-  return value && { node: value, entries };
-}
-
-/** The struct literal that a value is, through names and through functions that return only one. */
-function literalOf(program: Program, scoped: Scoped, depth: number): Scoped | undefined {
-  const node = addressed(scoped.node) ?? scoped.node;
-  if (node.is('composite_literal')) return { ...scoped, node };
-  const fn = node.is('call_expression') ? functionCalled(program, node) : undefined;
-  const [returned, ...others] = (fn ? ownNodes(fn, 'return_statement') : [])
-    .flatMap(({ children }) => children[0]?.children[0] ?? [])
-    .filter((value) => !value.is('nil'));
-  const next =
-    returned && others.length === 0
-      ? { node: returned, entries: [node, ...scoped.entries] }
-      : valueOfName(program, { ...scoped, node });
-  return next && depth < MAX_DEPTH ? literalOf(program, next, depth + 1) : undefined;
-}
-
-/** What a field stands for, if it is only ever set in literals, as a lock handle's pool and key are. */
-function valueOfField(program: Program, { node, entries }: Scoped, depth: number): Scoped | undefined {
-  const field = node.is('selector_expression') ? referentOf(program, node) : undefined;
-  const literal = field && literalOf(program, { node: node.get('operand') as Node, entries }, depth);
-  const writes = literal ? writesTo(program, field) : [];
-  if (!literal || writes.some(({ at }) => at.is('selector_expression') && !at.parent?.is('literal_value')))
-    return undefined;
-  const value = writes.find(
-    ({ at }) => at.parent?.closest((above) => above.is('composite_literal')) === literal.node,
-  )?.value;
-  return value && { node: value.node, entries: literal.entries };
-}
 
 function spell(program: Program, scoped: Scoped, depth: number): string {
   const here = { ...scoped, node: withoutConversions(program, scoped.node) };
   const { node } = here;
-  const value = depth < MAX_DEPTH ? (valueOfName(program, here) ?? valueOfField(program, here, depth)) : undefined;
+  const value = depth < MAX_DEPTH ? (valueOfName(program, here) ?? valueOfField(program, here)) : undefined;
   if (value) return spell(program, value, depth + 1);
   const edits = node.children.map((child) => ({
     start: child.start,

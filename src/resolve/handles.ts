@@ -14,6 +14,7 @@ import {
 } from '../go/syntax.ts';
 import { isDefined, unique } from '../text/collections.ts';
 import { callsOf, destinationsOf, readsOf } from './forward.ts';
+import { valuesOfField } from './instances.ts';
 import { originsOf } from './origins.ts';
 import { qualifiedName } from './packages.ts';
 import type { Program } from './program.ts';
@@ -102,8 +103,17 @@ function libraryHandle(program: Program, root: Node, owner: ExternalType, via: r
     : { role, driver, root, access };
 }
 
-function interfaceHandle(program: Program, root: Node, start: Node, method: string, depth: number): Handle {
+/** `only` narrows the values of `start`. */
+function interfaceHandle(
+  program: Program,
+  root: Node,
+  start: Node,
+  method: string,
+  depth: number,
+  only?: readonly Node[],
+): Handle {
   const { sources, unseen } = originsOf(program, start, (node) => {
+    if (only && node === start) return only;
     const type = typeOf(program, node);
     return (
       (type && !isInterface(program, type) && !underlying(program, type)?.is('slice_type', 'array_type', 'map_type')) ||
@@ -116,6 +126,9 @@ function interfaceHandle(program: Program, root: Node, start: Node, method: stri
       : handleOf(program, source, method, depth + 1),
   );
   const merged = mergeHandles(root, handles, unseen.length === 0);
+  // A store's field may be a transaction in some copies of it, which never come here.
+  const reaching = merged.role === 'mixed' && !only ? valuesOfField(program, start) : undefined;
+  if (reaching) return interfaceHandle(program, root, start, method, depth, reaching);
   const isBare = handles.every(({ access }) => access?.prefix === '' && access.suffix === '' && !access.viaInterface);
   const assertable = isBare && start === root && merged.driver?.support.asPool !== undefined;
   return assertable ? { ...merged, access: { prefix: '', suffix: '', viaInterface: true } } : merged;

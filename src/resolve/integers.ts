@@ -61,7 +61,7 @@ const valueOfDeclared: (program: Program, declared: Node) => bigint | undefined 
   (program, declared) => {
     const spec = declared.parent as Node;
     if (!spec.is('const_spec')) {
-      const value = spec.is('field_declaration') ? undefined : onlyValueOf(program, declared);
+      const value = onlyValueOf(program, declared);
       return value && evaluate(program, value, undefined);
     }
     // A constant without a value repeats the last expression above it.

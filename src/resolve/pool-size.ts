@@ -80,7 +80,12 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
         if (!isOurs) return [];
         const { sources, unseen } = originsOf(program, size, (node) => {
           const bare = withoutConversions(program, node);
-          return integerOf(program, node) !== undefined || (bare === node ? undefined : [bare]);
+          // What comes out of an `any` is a setting read at run time.
+          return (
+            node.is('type_assertion_expression') ||
+            integerOf(program, node) !== undefined ||
+            (bare === node ? undefined : [bare])
+          );
         });
         const ones = sources.filter((source) => integerOf(program, source) === 1n && !concernsSqlite(source));
         return [

@@ -1,7 +1,7 @@
 import type { Declaration, GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { isLocal } from '../go/scope.ts';
-import { isExported, parametersOf } from '../go/syntax.ts';
+import { FUNCTION_TYPES, isExported, parametersOf } from '../go/syntax.ts';
 import { cached, groupBy } from '../text/collections.ts';
 import { type Program, remembered } from './program.ts';
 import { declarationOf, memberOf, typeDenoted } from './types.ts';
@@ -59,6 +59,7 @@ function mayImplement(program: Program, method: Node, element: Node): boolean {
 /** The references in the declarations whose text passes a filter, which spares parsing the others. It may return more. */
 export function referencesWhere(program: Program, declared: Node, filter?: RegExp): Node[] {
   const name = declared.text;
+  if (name === '_') return [];
   if (isLocal(declared)) {
     return declared.declaration
       .identifiers(name)
@@ -74,5 +75,17 @@ export function referencesWhere(program: Program, declared: Node, filter?: RegEx
   });
 }
 
+/** Text in which a function can be used: not as the name being declared, nor in a call that plainly has the wrong arguments. */
+function mayUse(fn: Node, name: string): RegExp {
+  const parameters = fn.list('parameters');
+  const misfit =
+    parameters.length === 0 ? '\\(\\s*[^\\s)/]' : parameters[0]?.is('parameter_declaration') ? '\\(\\)' : '(?!)';
+
+  return new RegExp(`${name}(?<!^func (?:\\([^()]*\\) )?${name})(?!\\w|${misfit})`);
+}
+
 /** The identifiers that refer to a declaration, outside test files. A method's include those through interfaces. */
-export const referencesTo = remembered<readonly Node[]>([], referencesWhere);
+export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
+  const fn = declared.parent as Node;
+  return referencesWhere(program, declared, fn.is(...FUNCTION_TYPES) ? mayUse(fn, declared.text) : undefined);
+});

@@ -93,8 +93,8 @@ function passesText(program: Program, call: Node): boolean {
   return callee.get('field')?.text === 'Rebind' || type?.kind === 'named' || externalName(type) === 'string';
 }
 
-/** Each string that an expression can be. Throws TooLarge past the limits. */
-export function textsOf(program: Program, expression: Node): Text[] {
+/** Each string that an expression can be. Throws TooLarge past the limits. Only SQL is worth following `afar`, through fields. */
+export function textsOf(program: Program, expression: Node, afar = true): Text[] {
   let steps = 0;
   const open = new Set<Node>();
   const hole = (node: Node): Variants => [[{ text: HOLE, node }]];
@@ -186,7 +186,7 @@ export function textsOf(program: Program, expression: Node): Text[] {
       const variants = isStraight ? foldAssigned(writes, node) : [];
       if (variants.length > 0) return variants;
     }
-    if (node !== unparen(expression)) return hole(node);
+    if (!afar || node !== unparen(expression)) return hole(node);
     return speakingOfLocks(originsOf(program, node, isText).sources.flatMap(fold)) ?? hole(node);
   };
 
@@ -229,7 +229,7 @@ export function textsOf(program: Program, expression: Node): Text[] {
 /** The value of a string expression that is the same on every run. */
 export function constantString(program: Program, expression: Node): string | undefined {
   try {
-    const [text, ...others] = textsOf(program, expression);
+    const [text, ...others] = textsOf(program, expression, false);
     return text?.isConstant && others.length === 0 ? text.value : undefined;
   } catch (error) {
     if (error instanceof TooLarge) return undefined;

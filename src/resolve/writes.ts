@@ -77,17 +77,15 @@ export const writesTo = remembered<readonly Write[]>([], (program, declared) => 
 
 /** The value of a variable or constant that is only ever given one. */
 export function onlyValueOf(program: Program, declared: Node): Node | undefined {
-  const isConstant = declared.parent?.is('const_spec');
-  const [write, ...others] = isConstant ? [writeAt(declared)] : writesTo(program, declared);
-  // `defer func(id int64) { … }(key)` passes its parameter one value.
-  const { fn, position = 0 } = asParameter(declared) ?? {};
-  const call = fn?.is('func_literal') && !write ? invocationOf(fn) : undefined;
-  if (call && declared.parent?.is('parameter_declaration')) return argumentsOf(call)[position];
-  const isParameter = declared.parent?.is(
-    'parameter_declaration',
-    'variadic_parameter_declaration',
-    'field_declaration',
-  );
-  if (isParameter || others.length > 0 || write?.how !== 'whole' || write.at !== declared) return undefined;
+  const owner = declared.parent as Node;
+  if (owner.is('variadic_parameter_declaration', 'field_declaration')) return undefined;
+  const [write, ...others] = owner.is('const_spec') ? [writeAt(declared)] : writesTo(program, declared);
+  if (owner.is('parameter_declaration')) {
+    // `defer func(id int64) { … }(key)` passes its parameter one value.
+    const { fn, position = 0 } = asParameter(declared) ?? {};
+    const call = fn?.is('func_literal') && !write ? invocationOf(fn) : undefined;
+    return call && argumentsOf(call)[position];
+  }
+  if (others.length > 0 || write?.how !== 'whole' || write.at !== declared) return undefined;
   return write.value?.result === 0 ? write.value.node : undefined;
 }

@@ -4,7 +4,6 @@ import { callsIn, isReporting } from '../../src/detect/section.ts';
 import type { LockSite } from '../../src/detect/sites.ts';
 import { escapes, type Span } from '../../src/detect/spans.ts';
 import { evaluatedBy, stepOf, stepsAfter } from '../../src/go/flow.ts';
-import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import {
@@ -15,68 +14,19 @@ import {
   enclosingFunction,
   enclosingStatement,
   receiverOf,
-  targetsOf,
 } from '../../src/go/syntax.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
-import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
-import { indentOf, remove } from '../../src/rewrite/statements.ts';
 import { requireUnnamedColumn } from './calls.ts';
-import { bareDeferral, discardingStatement } from './unlock.ts';
+import { dropUnlock } from './drop-unlock.ts';
 
 /*
  * A session lock in a transaction becomes the transaction lock, and its unlock goes. That is safe
  * when the lock's span was the transaction's already.
  */
-
-/** `if _, err := unlock(); err != nil { … }`, whose body only handles the unlock's own failure. */
-function checkingStatement({ query: { use } }: LockSite): Node | undefined {
-  const statement = enclosingStatement(use.expression);
-  const error = targetsOf(use.expression).at(-1);
-  const isOwnCheck =
-    statement?.is('if_statement') && error && statement.get('initializer')?.is('short_var_declaration');
-  return isOwnCheck &&
-    !use.into &&
-    compact(statement?.get('condition') as Node) === `${error.text}!=nil` &&
-    !statement?.get('alternative')
-    ? statement
-    : undefined;
-}
-
-function dropUnlock(program: Program, unlock: LockSite): SourceEdit {
-  const alone = discardingStatement(program, unlock) ?? checkingStatement(unlock);
-  const closure = enclosingFunction(unlock.call) as Node;
-  const statement =
-    bareDeferral(program, unlock) ??
-    (closure.list('body').length === 1 && alone?.parent === closure.get('body') ? deferralOf(closure) : undefined) ??
-    alone;
-  if (!statement || unlock.query.statement.shape !== 'plain') {
-    refuse(
-      unlock.call,
-      "the unlock's result is used",
-      'Change the lock to its _xact_ function and delete the unlock by hand.',
-    );
-  }
-  const { file } = statement;
-  const removal = remove(statement);
-  const inside = file.commentsIn(statement).map(({ start, end }) => file.text.slice(start, end));
-  if (commentsOn(statement).length === 0) return removal;
-  // A directive left on a line of its own would apply to the next statement.
-  const comments = commentsOn(statement).map(({ start, end }) => file.text.slice(start, end));
-  if (comments.some((comment) => /^\/[/*]\s*(?:nolint|lint:|#nosec|argus:)/.test(comment))) {
-    refuse(
-      statement,
-      'a linter directive is attached to the unlock, which would go',
-      'Delete that comment, then run argus again.',
-    );
-  }
-  const text = inside.map((comment) => `${comment}\n${indentOf(statement)}`).join('');
-  return removal.wholeLines && inside.length === 0
-    ? removal
-    : { file, start: statement.start, end: statement.end, text };
-}
 
 /** Whether the function begins the transaction, or is the callback that it lasts for. */
 function ownsTransaction(program: Program, { query }: LockSite, fn: Node | undefined): boolean {
@@ -165,7 +115,7 @@ export function transactionForm(context: Context, site: LockSite, span: Span): F
   const caveats = spanChanges(context, site, span);
   const edits = [
     ...span.locks.flatMap((lock) => renameToTransactionLock(program, lock)),
-    ...span.unlocks.map((unlock) => dropUnlock(program, unlock)),
+    ...span.unlocks.flatMap((unlock) => dropUnlock(program, unlock)),
   ];
   return {
     title: 'Use the transaction lock, which needs no unlock',

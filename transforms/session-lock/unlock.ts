@@ -1,5 +1,6 @@
 import type { LockSite } from '../../src/detect/sites.ts';
-import { isNeverRead, pointsToBool } from '../../src/detect/use.ts';
+import { isNeverRead, pointsToBool, type Use, useOf } from '../../src/detect/use.ts';
+import { firstStep, stepOf } from '../../src/go/flow.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { deferralOf, enclosingFunction, enclosingStatement, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
@@ -70,16 +71,40 @@ export function deadAssignment(program: Program, { query }: LockSite): SourceEdi
     : [];
 }
 
+/** For `row := db.QueryRow(unlock)`, whose one use is a Scan in the next statement: that statement, and that use. */
+function scanOfRow(program: Program, { query: { use, handle } }: LockSite): { statement: Node; use: Use } | undefined {
+  const [row, ...others] = use.returnsRows ? targetsOf(use.expression) : [];
+  const statement =
+    row && others.length === 0 && declarationOf(program, row) === row ? enclosingStatement(row) : undefined;
+  const [read, ...more] = row && statement?.is('short_var_declaration') ? readsOf(program, row) : [];
+  const scan = read && more.length === 0 ? selectionFrom(read) : undefined;
+  const isNext = statement?.next && read && stepOf(read) === firstStep(statement.next);
+  if (
+    !statement ||
+    !isNext ||
+    scan?.name !== 'Scan' ||
+    handle.driver?.name === 'gorm' ||
+    statement.file.commentsIn(statement).length > 0
+  )
+    return undefined;
+  return { statement, use: useOf(read, undefined, false) };
+}
+
 /** Turns an unlock into a release of `lock` in the same place. What handles its error stays. */
 export function releaseInPlace(program: Program, unlock: LockSite, lock: string, extras: Extras = {}): SourceEdit[] {
-  const { expression, yields, into } = unlock.query.use;
+  const row = scanOfRow(program, unlock);
+  const { expression, yields, into } = row?.use ?? unlock.query.use;
   const answer = into && !isNeverRead(program, into) ? into : undefined;
   const recipe = 'Keep only the error of the unlock, or scan its answer into a bool; then run argus again.';
   if (answer && !pointsToBool(program, answer))
     refuse(answer, "the unlock's answer is read into something other than a bool", recipe);
   const call = answer ? `${lock}.ReleaseInto(${answer.text})` : `${lock}.Release()`;
   const keeps = [...(extras.keeps ?? []), ...(answer ? [answer] : [])];
-  const edits = [...replace(expression, call, { ...extras, keeps }), ...deadAssignment(program, unlock)];
+  const edits = [
+    ...replace(expression, call, { ...extras, keeps }),
+    ...deadAssignment(program, unlock),
+    ...(row ? [remove(row.statement)] : []),
+  ];
 
   const [first, second, ...others] = targetsOf(expression);
   const isStatement = expression.parent?.is('expression_statement', 'defer_statement', 'go_statement');
