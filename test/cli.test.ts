@@ -54,6 +54,13 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
     expect((await project.argus('check')).stdout).not.toContain('\x1b[');
   });
 
+  test("a frame spells out what a terminal or GitHub's runner would obey", async () => {
+    const project = new Project({
+      'a/a.go': goFile('a', pooled('Run').replace(', id)', ', id) // \x1b[2J ##[error]x')),
+    });
+    expect((await project.argus('check')).stdout).toContain('// \\u001b[2J ##\\u005berror]x');
+  });
+
   test('explain has an example for every kind', async () => {
     const project = new Project({});
     const kinds = /choices are (.*)\./.exec((await project.argus('explain', 'nothing')).stderr)[1].split(', ');

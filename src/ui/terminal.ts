@@ -8,10 +8,13 @@ export function colorsFor(mode: ColorMode, stream: { readonly isTTY?: boolean })
   return picocolors.createColors(mode === 'always' || (mode === 'auto' && isWanted));
 }
 
-/** Users' text with whatever a terminal would act on spelled out: escape sequences, line breaks, direction marks. */
+/**
+ * Users' text with whatever a terminal or a log would act on spelled out: escape sequences, line
+ * breaks, direction marks, and the `##[` that GitHub's runner obeys anywhere in a line.
+ */
 export function printable(text: string): string {
   return text.replace(
-    /[^\t\P{Cc}]|[\u202a-\u202e\u2066-\u2069\u2028\u2029]/gu,
+    /[^\t\P{Cc}]|[\u202a-\u202e\u2066-\u2069\u2028\u2029]|(?<=##)\[/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
