@@ -7,7 +7,7 @@ import { configSchema } from './schema.ts';
 rmSync('dist', { recursive: true, force: true });
 
 const { metafile } = await build({
-  entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts' },
+  entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts', 'skim-worker': 'src/project/skim-worker.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -42,12 +42,12 @@ export interface ScanRequest {
 export async function scan(workspace: Workspace, configs: Configs, request: ScanRequest): Promise<Scan> {
   const { targets } = request;
   const modules = new Modules(workspace);
-  const sifter = new Sifter(workspace, configs, modules);
-  const { seen, sizingPools, graph } = sifter;
+  const sifter = new Sifter(configs, modules);
+  const { sizingPools, graph } = sifter;
   for (const { path, isFile } of targets) await configs.load(isFile ? dirname(path) : path);
   const folders = foldersOf(workspace, targets);
   const named = await sifter.sift(folders, request.onProgress);
-  const fileCount = seen.size;
+  const { fileCount } = sifter;
   const namedFiles = new Set(targets.filter(({ isFile }) => isFile).map(({ path }) => path));
   const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
 
@@ -95,7 +95,8 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     },
     under: (overlay) => {
       const overlaid = workspace.with(overlay);
-      const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
+      const isWalked = (path: string): boolean =>
+        isGoSource(basename(path)) && (sifter.hasRead(path) || !existsSync(path));
       const found = [...overlay.keys()].filter(
         (path) => isWalked(path) && sifter.speaksOfLock(path, overlaid.bytes(path)),
       );

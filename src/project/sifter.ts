@@ -1,11 +1,13 @@
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { cached } from '../text/collections.ts';
+import { UserError } from '../text/errors.ts';
 import { CONFIG_FILE, type Config, type Configs, helperNames } from './config.ts';
-import { type Folder, isGoSource, pathsIn } from './discover.ts';
+import { type Folder, isGoSource } from './discover.ts';
 import { ImportGraph } from './import-graph.ts';
 import type { Modules } from './modules.ts';
-import { Searcher } from './search.ts';
-import { childPath, type Workspace } from './workspace.ts';
+import { type SkimJob, Skimmer } from './skim.ts';
+import { skimAll } from './skim-threads.ts';
+import { childPath } from './workspace.ts';
 
 /** The search's first needles; all the others are signs of a lock. */
 const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
@@ -16,53 +18,63 @@ export type Progress = (done: number, total: number) => void;
 
 /** Reads each Go file once, and notes all that can be known of it without parsing. */
 export class Sifter {
-  readonly seen = new Set<string>();
   readonly sizingPools: string[] = [];
   readonly graph: ImportGraph;
-  private readonly searchers = new Map<Config, Searcher>();
+  fileCount = 0;
+  /** The names of the files read, by folder. */
+  private readonly seen = new Map<string, readonly string[]>();
+  private readonly skimmer = new Skimmer();
+  private readonly needles = new Map<Config, string[]>();
 
   constructor(
-    private readonly workspace: Workspace,
     private readonly configs: Configs,
     modules: Modules,
   ) {
     this.graph = new ImportGraph(modules);
   }
 
-  private searcherFor(dir: string): Searcher {
-    return cached(
-      this.searchers,
-      this.configs.at(dir),
-      () => new Searcher([...POOL_SIZING, ...LOCK_WORDS, ...helperNames(this.configs, dir)]),
-    );
+  private needlesFor(dir: string): string[] {
+    return cached(this.needles, this.configs.at(dir), () => [
+      ...POOL_SIZING,
+      ...LOCK_WORDS,
+      ...helperNames(this.configs, dir),
+    ]);
+  }
+
+  hasRead(path: string): boolean {
+    return this.seen.get(dirname(path))?.includes(basename(path)) === true;
   }
 
   speaksOfLock(path: string, bytes: Buffer): boolean {
-    return (this.searcherFor(dirname(path)).search(bytes) & LOCK_BITS) !== 0;
+    return (this.skimmer.searcherFor(this.needlesFor(dirname(path))).search(bytes) & LOCK_BITS) !== 0;
   }
 
   /** The files, not seen before, that speak of a lock. */
   async sift(folders: readonly Folder[], onProgress?: Progress): Promise<string[]> {
-    const hits: string[] = [];
-    const total = onProgress ? new Set(pathsIn(folders, isGoSource)).size : 0;
+    const jobs: SkimJob[] = [];
+    let done = this.fileCount;
     for (const { dir, files } of folders) {
       if (files.includes(CONFIG_FILE)) await this.configs.load(dir);
-      const searcher = this.searcherFor(dir);
-      for (const name of files) {
-        const path = childPath(dir, name);
-        if (!isGoSource(name) || this.seen.has(path)) continue;
-        this.seen.add(path);
-        let found = 0;
-        this.workspace.skim(path, (piece, offset) => {
-          // Go source has no NUL byte. UTF-16 does, and it would hide a lock from the search.
-          found |= offset === 0 && (piece[2] === 0 || piece[3] === 0) ? LOCK_BITS : searcher.search(piece);
-          if (offset === 0) this.graph.note(dir, piece);
-        });
-        if (found & LOCK_BITS) hits.push(path);
-        if (found & ~LOCK_BITS) this.sizingPools.push(path);
-      }
-      onProgress?.(this.seen.size, total);
+      const earlier = this.seen.get(dir) ?? [];
+      const names = files.filter((name) => isGoSource(name) && !earlier.includes(name));
+      if (names.length === 0) continue;
+      this.seen.set(dir, earlier.length > 0 ? [...earlier, ...names] : names);
+      this.fileCount += names.length;
+      jobs.push({ dir, names, needles: this.needlesFor(dir), imports: this.graph.patternFor(dir) });
     }
-    return hits;
+
+    const withLocks: string[] = [];
+    await skimAll(this.skimmer, jobs, ({ dir, names }, { hits, imports, error }) => {
+      if (error !== undefined) throw new UserError(error);
+      this.graph.note(dir, imports);
+      for (const [name, found] of hits) {
+        if (found & LOCK_BITS) withLocks.push(childPath(dir, name));
+        if (found & ~LOCK_BITS) this.sizingPools.push(childPath(dir, name));
+      }
+      done += names.length;
+      onProgress?.(done, this.fileCount);
+    });
+    this.sizingPools.sort();
+    return withLocks.sort();
   }
 }

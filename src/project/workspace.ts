@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
 import { cached, groupBy } from '../text/collections.ts';
 import { messageOf, UserError } from '../text/errors.ts';
@@ -13,10 +13,6 @@ export interface Listing {
 
 /** Files that stand in for the disk's, by path. Null means that the file is absent. */
 export type Overlay = ReadonlyMap<string, string | null>;
-
-const scratch = Buffer.allocUnsafeSlow(256 * 1024);
-/** Longer than any name that is searched for. */
-const OVERLAP = 512;
 
 /** The files as one analysis sees them: the disk under an overlay. */
 export class Workspace {
@@ -65,29 +61,6 @@ export class Workspace {
       const isListed = this.disk.has(dir) || this.overlay.has(path);
       if (isListed ? this.has(dir, name) : existsSync(path)) return dir;
       return dirname(dir) === dir ? undefined : this.findUp(dirname(dir), name);
-    });
-  }
-
-  /**
-   * Hands a file's bytes to `take` in pieces that overlap a little. The
-   * pieces share one buffer, small enough to stay in the processor's cache.
-   */
-  skim(path: string, take: (piece: Buffer, offset: number) => void): void {
-    if (this.overlay.has(path)) {
-      take(this.bytes(path), 0);
-      return;
-    }
-    reading(path, () => {
-      const fd = openSync(path, 'r');
-      try {
-        for (let offset = 0; ; offset += scratch.length - OVERLAP) {
-          const length = readSync(fd, scratch, 0, scratch.length, offset);
-          take(scratch.subarray(0, length), offset);
-          if (length < scratch.length) return;
-        }
-      } finally {
-        closeSync(fd);
-      }
     });
   }
 

@@ -1,0 +1,74 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { cached } from '../text/collections.ts';
+import { messageOf } from '../text/errors.ts';
+import { Searcher } from './search.ts';
+import { childPath } from './workspace.ts';
+
+/* The pass over the bytes of every file. It takes and gives plain data, so any thread can run it. */
+
+/** Some files of one folder, and what to look for in them. */
+export interface SkimJob {
+  readonly dir: string;
+  readonly names: readonly string[];
+  readonly needles: readonly string[];
+  /** A pattern for the import paths whose source is at hand. */
+  readonly imports: string | undefined;
+}
+
+export interface Skimmed {
+  /** The files that hold a needle, each with the bits of those it holds. */
+  readonly hits: readonly (readonly [name: string, found: number])[];
+  /** Read without parsing, so there may be a few too many. */
+  readonly imports: readonly string[];
+  readonly error?: string;
+}
+
+/** Small enough to stay in the processor's cache. */
+const scratch = Buffer.allocUnsafeSlow(256 * 1024);
+/** Longer than any needle. */
+const OVERLAP = 512;
+const HEAD_BYTES = 1024;
+const PAST_IMPORTS = /(?:^|\n)package [\s\S]*?\n(?:func|type|var|const) [^\n]*[{(]\r?\n/;
+
+/** Imports come first, so a file is read only as far as its first other declaration. */
+function headOf(length: number): string {
+  let head = '';
+  for (let size = HEAD_BYTES; head.length < length && !PAST_IMPORTS.test(head); size *= 4)
+    head = scratch.toString('latin1', 0, Math.min(size, length));
+  return head;
+}
+
+export class Skimmer {
+  private readonly searchers = new Map<string, Searcher>();
+  private readonly patterns = new Map<string, RegExp>();
+
+  searcherFor(needles: readonly string[]): Searcher {
+    return cached(this.searchers, needles.join(), () => new Searcher(needles));
+  }
+
+  skim({ dir, names, needles, imports: wanted }: SkimJob): Skimmed {
+    const searcher = this.searcherFor(needles);
+    const pattern = wanted && cached(this.patterns, wanted, () => new RegExp(`"(?:${wanted})"`, 'g'));
+    const hits: [string, number][] = [];
+    const imports = new Set<string>();
+    for (const name of names) {
+      let [fd, found] = [-1, 0];
+      try {
+        fd = openSync(childPath(dir, name), 'r');
+        for (let offset = 0, length = scratch.length; length === scratch.length; offset += length - OVERLAP) {
+          length = readSync(fd, scratch, 0, scratch.length, offset);
+          // Go source has no NUL byte. UTF-16 does, and it would hide every needle.
+          const isWide = offset === 0 && length > 3 && (scratch[2] === 0 || scratch[3] === 0);
+          found |= isWide ? -1 : searcher.search(scratch.subarray(0, length));
+          if (offset === 0 && pattern) for (const path of headOf(length).match(pattern) ?? []) imports.add(path);
+        }
+      } catch (error) {
+        return { hits, imports: [], error: `cannot read ${childPath(dir, name)}: ${messageOf(error)}` };
+      } finally {
+        if (fd >= 0) closeSync(fd);
+      }
+      if (found !== 0) hits.push([name, found]);
+    }
+    return { hits, imports: [...imports].map((quoted) => quoted.slice(1, -1)) };
+  }
+}
