@@ -1,26 +1,33 @@
 import { chmodSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { build } from 'esbuild';
+import { type BuildOptions, build } from 'esbuild';
 import { declarationsOf } from './declarations.ts';
 import { licencesOf } from './licences.ts';
 import { configSchema } from './schema.ts';
 
 rmSync('dist', { recursive: true, force: true });
 
-const { metafile } = await build({
-  entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts', 'skim-worker': 'src/project/skim-worker.ts' },
+const options = {
   outdir: 'dist',
   bundle: true,
-  splitting: true,
   format: 'esm',
   platform: 'node',
   mainFields: ['module', 'main'],
   target: 'node20.19',
+  logLevel: 'warning',
+} satisfies BuildOptions;
+
+// Built apart, because each chunk that it shared would be one more file for every start to load.
+await build({ ...options, entryPoints: ['src/project/skim-worker.ts'] });
+
+const { metafile } = await build({
+  ...options,
+  entryPoints: { argus: 'src/cli.ts', api: 'src/api.ts' },
+  splitting: true,
   // The CommonJS libraries in the bundle expect these.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url), __dirname = import.meta.dirname, __filename = import.meta.filename;",
   },
   metafile: true,
-  logLevel: 'warning',
 });
 chmodSync('dist/argus.js', 0o755);
 

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import type { Analysis } from '../detect/analyse.ts';
 import type { Finding } from '../detect/finding.ts';
 import { declarationName } from '../go/syntax.ts';
 import { importPathOf } from '../project/modules.ts';
 import type { Program } from '../resolve/program.ts';
+import { sha256 } from '../text/hash.ts';
 
 /** What a finding is, without its line. Twins in one function share it. */
 export function identityOfFinding(program: Program, { kind, at, subject }: Finding): string {
@@ -24,7 +24,7 @@ export function fingerprintsOf({ program, findings }: Analysis): Map<Finding, st
       const identity = identityOfFinding(program, finding);
       const count = (counts.get(identity) ?? 0) + 1;
       counts.set(identity, count);
-      return [finding, createHash('sha256').update(`${identity}${count}`).digest('hex').slice(0, 32)];
+      return [finding, sha256(`${identity}${count}`).toString('hex').slice(0, 32)];
     }),
   );
 }

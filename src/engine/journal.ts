@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { isInside } from '../project/workspace.ts';
 import { messageOf, UserError } from '../text/errors.ts';
+import { sha256 } from '../text/hash.ts';
 
 /*
  * While files are written, a journal in each module's root keeps other runs out and lists the
@@ -23,7 +23,7 @@ export function stagedPath(path: string): string {
 }
 
 function hashOf(text: string | undefined): string {
-  return text === undefined ? '' : createHash('sha256').update(text).digest('hex');
+  return text === undefined ? '' : sha256(text).toString('hex');
 }
 
 function isRunning(pid: number): boolean {

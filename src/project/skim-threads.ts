@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { setImmediate } from 'node:timers/promises';
 import type { SkimJob, Skimmed, Skimmer } from './skim.ts';
 
 /** Starting a thread costs about as much as reading half this many files. */
@@ -53,7 +52,7 @@ export async function skimAll(
     }
   };
   const here = async (batch: SkimJob[]): Promise<Skimmed[]> => {
-    if (count > 0) await setImmediate();
+    if (count > 0) await new Promise(setImmediate);
     return batch.map((job) => skimmer.skim(job));
   };
   await Promise.all([...Array.from({ length: count }, inWorker), drain(here)]);

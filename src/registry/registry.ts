@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
@@ -9,6 +8,7 @@ import { type Program, remembered } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { functionCalled } from '../resolve/types.ts';
 import { onlyValueOf } from '../resolve/writes.ts';
+import { sha256 } from '../text/hash.ts';
 
 export const REGISTRY_FILE = 'keys.go';
 
@@ -36,7 +36,7 @@ export function spellName({ domain, resource }: KeyName): string {
 
 /** The value of a key without a pin. It must agree with LockKey in runtime/lockkey.go for ever. */
 export function hashedKey(name: KeyName): bigint {
-  return createHash('sha256').update(spellName(name)).digest().readBigInt64BE();
+  return sha256(spellName(name)).readBigInt64BE();
 }
 
 /** The format that a file's header declares, if it is a registry. */

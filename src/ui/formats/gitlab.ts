@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '../../text/hash.ts';
 import { printable } from '../terminal.ts';
 import { adviceOn } from './advice.ts';
 import { ERROR_RULE, type Format, jsonText, rootPath } from './format.ts';
@@ -9,9 +9,7 @@ export const gitlab: Format = ({ findings, errors }, context) =>
     ...errors.map(({ file, line, column, message }) => ({
       description: printable(message),
       check_name: ERROR_RULE,
-      fingerprint: createHash('sha256')
-        .update(JSON.stringify([rootPath(file, context), line, column, message]))
-        .digest('hex'),
+      fingerprint: sha256(JSON.stringify([rootPath(file, context), line, column, message])).toString('hex'),
       severity: 'blocker',
       location: { path: rootPath(file, context), lines: { begin: line ?? 1 } },
     })),
