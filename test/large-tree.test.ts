@@ -29,10 +29,11 @@ test('every lock and import of a large tree is seen, in order', async () => {
   expect(report.findings.map(({ fix }) => fix)).toEqual(PACKAGES.map(() => 'safe'));
 });
 
-test('a file that cannot be read ends the scan of a large tree with its name', async () => {
+// Different threads take the first batches.
+test.for(PACKAGES.slice(0, 5))('an unreadable file in %s ends the scan of a large tree with its name', async (name) => {
   const project = largeTree();
   // It is a regular file whose first page not even root can read.
-  fs.symlinkSync('/proc/self/mem', project.path('internal/p00/unreadable.go'));
+  fs.symlinkSync('/proc/self/mem', project.path(`internal/${name}/unreadable.go`));
   expect(await project.argus('check')).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/cannot read .*unreadable\.go/),

@@ -25,9 +25,10 @@ export class ImportGraph {
   }
 
   note(dir: string, importPaths: readonly string[]): void {
-    const module = this.modules.containing(dir) as Module;
+    const module = this.modules.containing(dir);
+    if (!module) return;
+    const { dirs } = this.readerOf(module);
     for (const importPath of importPaths) {
-      const { dirs } = this.readerOf(module);
       // A copy, so that the cache does not keep the head of the file alive.
       if (!dirs.has(importPath)) dirs.set(Buffer.from(importPath).toString(), this.modules.dirOf(importPath, module));
       const imported = dirs.get(importPath);

@@ -43,11 +43,11 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
   const { targets } = request;
   const modules = new Modules(workspace);
   const sifter = new Sifter(configs, modules);
-  const { sizingPools, graph } = sifter;
+  const { seen, sizingPools, graph } = sifter;
   for (const { path, isFile } of targets) await configs.load(isFile ? dirname(path) : path);
   const folders = foldersOf(workspace, targets);
   const named = await sifter.sift(folders, request.onProgress);
-  const { fileCount } = sifter;
+  const fileCount = seen.size;
   const namedFiles = new Set(targets.filter(({ isFile }) => isFile).map(({ path }) => path));
   const namedDirs = targets.filter(({ isFile }) => !isFile).map(({ path }) => path);
 
@@ -95,8 +95,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     },
     under: (overlay) => {
       const overlaid = workspace.with(overlay);
-      const isWalked = (path: string): boolean =>
-        isGoSource(basename(path)) && (sifter.hasRead(path) || !existsSync(path));
+      const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
       const found = [...overlay.keys()].filter(
         (path) => isWalked(path) && sifter.speaksOfLock(path, overlaid.bytes(path)),
       );

@@ -1,6 +1,5 @@
-import { basename, dirname } from 'node:path';
+import { dirname } from 'node:path';
 import { cached } from '../text/collections.ts';
-import { UserError } from '../text/errors.ts';
 import { CONFIG_FILE, type Config, type Configs, helperNames } from './config.ts';
 import { type Folder, isGoSource } from './discover.ts';
 import { ImportGraph } from './import-graph.ts';
@@ -18,11 +17,9 @@ export type Progress = (done: number, total: number) => void;
 
 /** Reads each Go file once, and notes all that can be known of it without parsing. */
 export class Sifter {
+  readonly seen = new Set<string>();
   readonly sizingPools: string[] = [];
   readonly graph: ImportGraph;
-  fileCount = 0;
-  /** The names of the files read, by folder. */
-  private readonly seen = new Map<string, readonly string[]>();
   private readonly skimmer = new Skimmer();
   private readonly needles = new Map<Config, string[]>();
 
@@ -41,10 +38,6 @@ export class Sifter {
     ]);
   }
 
-  hasRead(path: string): boolean {
-    return this.seen.get(dirname(path))?.includes(basename(path)) === true;
-  }
-
   speaksOfLock(path: string, bytes: Buffer): boolean {
     return (this.skimmer.searcherFor(this.needlesFor(dirname(path))).search(bytes) & LOCK_BITS) !== 0;
   }
@@ -52,27 +45,29 @@ export class Sifter {
   /** The files, not seen before, that speak of a lock. */
   async sift(folders: readonly Folder[], onProgress?: Progress): Promise<string[]> {
     const jobs: SkimJob[] = [];
-    let done = this.fileCount;
+    let done = this.seen.size;
     for (const { dir, files } of folders) {
       if (files.includes(CONFIG_FILE)) await this.configs.load(dir);
-      const earlier = this.seen.get(dir) ?? [];
-      const names = files.filter((name) => isGoSource(name) && !earlier.includes(name));
+      const names: string[] = [];
+      for (const name of files) {
+        const path = childPath(dir, name);
+        if (!isGoSource(name) || this.seen.has(path)) continue;
+        this.seen.add(path);
+        names.push(name);
+      }
       if (names.length === 0) continue;
-      this.seen.set(dir, earlier.length > 0 ? [...earlier, ...names] : names);
-      this.fileCount += names.length;
       jobs.push({ dir, names, needles: this.needlesFor(dir), imports: this.graph.patternFor(dir) });
     }
 
     const withLocks: string[] = [];
-    await skimAll(this.skimmer, jobs, ({ dir, names }, { hits, imports, error }) => {
-      if (error !== undefined) throw new UserError(error);
+    await skimAll(this.skimmer, jobs, ({ dir, names }, { hits, imports }) => {
       this.graph.note(dir, imports);
       for (const [name, found] of hits) {
         if (found & LOCK_BITS) withLocks.push(childPath(dir, name));
         if (found & ~LOCK_BITS) this.sizingPools.push(childPath(dir, name));
       }
       done += names.length;
-      onProgress?.(done, this.fileCount);
+      onProgress?.(done, this.seen.size);
     });
     this.sizingPools.sort();
     return withLocks.sort();

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { UserError } from '../text/errors.ts';
 import type { SkimJob, Skimmed, Skimmer } from './skim.ts';
 
 /** Starting a thread costs about as much as reading half this many files. */
@@ -37,8 +38,12 @@ export async function skimAll(
     const { Worker } = await import('node:worker_threads');
     const worker = new Worker(new URL('skim-worker.js', import.meta.url), { execArgv: [] });
     const waiting: ((results: Skimmed[]) => void)[] = [];
-    const failure = new Promise<never>((_, reject) => worker.on('error', reject));
-    worker.on('message', (results: Skimmed[]) => waiting.shift()?.(results));
+    const failure = new Promise<never>((_, reject) => {
+      worker.on('error', reject);
+      worker.on('message', (reply: Skimmed[] | string) =>
+        typeof reply === 'string' ? reject(new UserError(reply)) : waiting.shift()?.(reply),
+      );
+    });
     const ask = (batch: SkimJob[]): Promise<Skimmed[]> =>
       new Promise((resolve) => {
         waiting.push(resolve);

@@ -1,8 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { cached } from '../text/collections.ts';
-import { messageOf } from '../text/errors.ts';
 import { Searcher } from './search.ts';
-import { childPath } from './workspace.ts';
+import { childPath, reading } from './workspace.ts';
 
 /* The pass over the bytes of every file. It takes and gives plain data, so any thread can run it. */
 
@@ -20,7 +19,6 @@ export interface Skimmed {
   readonly hits: readonly (readonly [name: string, found: number])[];
   /** Read without parsing, so there may be a few too many. */
   readonly imports: readonly string[];
-  readonly error?: string;
 }
 
 /** Small enough to stay in the processor's cache. */
@@ -38,6 +36,22 @@ function headOf(length: number): string {
   return head;
 }
 
+/** Reads a file into the scratch buffer, in pieces that overlap a little. */
+function eachPiece(path: string, take: (length: number, offset: number) => void): void {
+  reading(path, () => {
+    const fd = openSync(path, 'r');
+    try {
+      for (let offset = 0; ; offset += scratch.length - OVERLAP) {
+        const length = readSync(fd, scratch, 0, scratch.length, offset);
+        take(length, offset);
+        if (length < scratch.length) return;
+      }
+    } finally {
+      closeSync(fd);
+    }
+  });
+}
+
 export class Skimmer {
   private readonly searchers = new Map<string, Searcher>();
   private readonly patterns = new Map<string, RegExp>();
@@ -52,21 +66,13 @@ export class Skimmer {
     const hits: [string, number][] = [];
     const imports = new Set<string>();
     for (const name of names) {
-      let [fd, found] = [-1, 0];
-      try {
-        fd = openSync(childPath(dir, name), 'r');
-        for (let offset = 0, length = scratch.length; length === scratch.length; offset += length - OVERLAP) {
-          length = readSync(fd, scratch, 0, scratch.length, offset);
-          // Go source has no NUL byte. UTF-16 does, and it would hide every needle.
-          const isWide = offset === 0 && length > 3 && (scratch[2] === 0 || scratch[3] === 0);
-          found |= isWide ? -1 : searcher.search(scratch.subarray(0, length));
-          if (offset === 0 && pattern) for (const path of headOf(length).match(pattern) ?? []) imports.add(path);
-        }
-      } catch (error) {
-        return { hits, imports: [], error: `cannot read ${childPath(dir, name)}: ${messageOf(error)}` };
-      } finally {
-        if (fd >= 0) closeSync(fd);
-      }
+      let found = 0;
+      eachPiece(childPath(dir, name), (length, offset) => {
+        // Go source has no NUL byte. UTF-16 does, and it would hide every needle.
+        const isWide = offset === 0 && length > 3 && (scratch[2] === 0 || scratch[3] === 0);
+        found |= isWide ? -1 : searcher.search(scratch.subarray(0, length));
+        if (offset === 0 && pattern) for (const path of headOf(length).match(pattern) ?? []) imports.add(path);
+      });
       if (found !== 0) hits.push([name, found]);
     }
     return { hits, imports: [...imports].map((quoted) => quoted.slice(1, -1)) };

@@ -83,7 +83,7 @@ export function isInside(dir: string, path: string): boolean {
   return path === dir || path.startsWith(childPath(dir, ''));
 }
 
-function reading<T>(path: string, read: () => T): T {
+export function reading<T>(path: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
