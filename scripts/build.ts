@@ -36,9 +36,10 @@ const assets = {
   'node_modules/tree-sitter-go/tree-sitter-go.wasm': 'tree-sitter-go.wasm',
   'node_modules/libpg-query/wasm/libpg-query.wasm': 'libpg-query.wasm',
   'node_modules/@wasm-fmt/gofmt/gofmt.wasm': 'gofmt.wasm',
-  'docs/kinds.md': 'kinds.md',
 };
 for (const [from, to] of Object.entries(assets)) cpSync(from, `dist/${to}`);
+for (const kind of readdirSync('transforms').filter((name) => name !== 'index.ts'))
+  cpSync(`transforms/${kind}/README.md`, `dist/kinds/${kind}.md`);
 for (const name of readdirSync('runtime').filter((file) => /(?<!_test)\.go$/.test(file)))
   cpSync(`runtime/${name}`, `dist/runtime/${name}`);
 

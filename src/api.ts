@@ -1,4 +1,4 @@
-import { TRANSFORMS } from '../transforms/index.ts';
+import { RULES } from '../transforms/index.ts';
 import type { FixReport, Report } from './engine/report.ts';
 import { type FixOptions, runCheck, runFix } from './engine/run.ts';
 import type { Options } from './engine/session.ts';
@@ -20,10 +20,10 @@ export type { FixOptions, Options };
 
 /** What `argus check --format json` reports. Rejects with a UserError on bad paths or config. */
 export function check(options: Options = {}): Promise<Report> {
-  return runCheck(options, TRANSFORMS);
+  return runCheck(options, RULES);
 }
 
 /** What `argus fix --yes` does, or with `dryRun`, what it would do. */
 export function fix(options: FixOptions = {}): Promise<FixReport> {
-  return runFix(options, TRANSFORMS);
+  return runFix(options, RULES);
 }

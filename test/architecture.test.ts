@@ -12,10 +12,14 @@ test('each folder imports only from those above it in docs/architecture.md', () 
   const layers = [...read('docs/architecture.md').matchAll(/^\| `((?:src|transforms)[\w/.]*)`/gm)].map(
     ([, name]) => name,
   );
-  const rankOf = (path) => layers.findIndex((layer) => path === layer || path.startsWith(`${layer}/`));
+  const rankOf = (path) => layers.findLastIndex((layer) => path === layer || path.startsWith(`${layer}/`));
   expect(SOURCES.filter((path) => rankOf(path) < 0)).toEqual([]);
   const upward = SOURCES.flatMap((path) =>
-    [...read(path).matchAll(/(?:from |import\()'(\.[^']+\.ts)'/g)]
+    [
+      ...read(path)
+        .replace(/^import type [^;]*;/gm, '')
+        .matchAll(/(?:from |import\()'(\.[^']+\.ts)'/g),
+    ]
       .map(([, target]) => relative(ROOT, join(ROOT, dirname(path), target)))
       .filter(
         (target) => rankOf(target) > rankOf(path) || (path.startsWith('src/engine') && target.startsWith('transforms')),

@@ -64,7 +64,7 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
   test('explain has an example for every kind', async () => {
     const project = new Project({});
     const kinds = /choices are (.*)\./.exec((await project.argus('explain', 'nothing')).stderr)[1].split(', ');
-    expect(kinds).toHaveLength(8);
+    expect(kinds).toEqual(expect.arrayContaining(['session-lock', 'empty-name']));
     for (const kind of kinds)
       expect((await project.argus('explain', kind)).stdout).toMatch(new RegExp(`^${kind}\\n.*\\n  -\\t`, 's'));
   });

@@ -5,15 +5,32 @@ import { commentsOf, expectCleanGo } from './support/go.ts';
 import { Project, ROOT } from './support/project.ts';
 import { formatTxtar, parseTxtar } from './support/txtar.ts';
 
-// A fixture holds Go files, the findings that they give, the diff of `fix --yes`, and what
-// `--unsafe-fixes` then adds. UPDATE=1 rewrites those three; read the result as a reviewer would.
+// A fixture holds Go files, the diff of `fix --yes`, and what `--unsafe-fixes` then adds. Each finding
+// stands on its line as `// want <kind> <tier>`, followed by the reason and by how many lines away the
+// code in the way is. Those comments are taken out before the run. UPDATE=1 rewrites them and the
+// diffs; read the result as a reviewer would.
 
-function listing({ findings, errors }) {
-  const lines = findings.map(
-    ({ file, line, kind, fix, reason, obstacle }) =>
-      `${file}:${line} ${kind} ${fix}${reason ? ` (line ${obstacle.line}: ${reason})` : ''}\n`,
+const WANT = / \/\/ want .*/g;
+
+function wantOf({ file, line, kind, fix, reason, obstacle }) {
+  const distance = obstacle && obstacle.line - line;
+  const where =
+    obstacle?.file !== file ? ` (${obstacle?.file})` : distance ? ` (${distance > 0 ? '+' : ''}${distance})` : '';
+  return ` // want ${kind} ${fix}${reason ? `${where}: ${reason}` : ''}`;
+}
+
+function withWants(files, findings) {
+  const wantsAt = (name, line) => findings.filter((each) => each.file === name && each.line === line).map(wantOf);
+  return mapValues(files, (text, name) =>
+    text
+      .split('\n')
+      .map((code, index) => code + wantsAt(name, index + 1).join(''))
+      .join('\n'),
   );
-  return lines.join('') + errors.map((error) => `error ${JSON.stringify(error)}\n`).join('');
+}
+
+function mapValues(object, change) {
+  return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
 }
 
 /** The diff of users' files and the registry, without the files that are the same for everyone. */
@@ -63,12 +80,17 @@ async function fixAndCheck(files, flags) {
 test.concurrent.for(readdirSync(join(ROOT, 'fixtures')))('%s', async (name, { expect }) => {
   const path = join(ROOT, 'fixtures', name);
   const { comment, files: sections } = parseTxtar(readFileSync(path, 'utf8'));
-  const { findings = '', fixed = '', unsafe = '', ...files } = sections;
+  const { fixed, unsafe, ...sources } = sections;
+  const files = mapValues(sources, (text) => text.replace(WANT, ''));
   const flags = /^flags: (.*)/m.exec(comment)?.[1].split(' ') ?? [];
 
-  const report = await new Project(files).json('check', ...flags.filter((flag) => flag !== '--atomic'));
+  const report = await new Project(files).json(
+    'check',
+    ...flags.filter((flag) => !['--atomic', '--connection'].includes(flag)),
+  );
   const { project, after } = await fixAndCheck(files, flags);
-  const actual = { findings: listing(report), fixed: await ownDiff(project), unsafe: '' };
+  const actual = { ...withWants(files, report.findings), fixed: await ownDiff(project), unsafe: '' };
+  expect(report.findings.filter(({ file }) => !(file in files))).toEqual([]);
   if (report.findings.some(({ fix }) => fix === 'unsafe')) {
     await project.commit();
     project.write((await fixAndCheck(files, [...flags, '--unsafe-fixes'])).after);
@@ -76,13 +98,7 @@ test.concurrent.for(readdirSync(join(ROOT, 'fixtures')))('%s', async (name, { ex
   }
   expect(Object.keys(after)).toEqual(expect.arrayContaining(Object.keys(files)));
 
-  if (process.env.UPDATE)
-    writeFileSync(
-      path,
-      formatTxtar({
-        comment,
-        files: { ...files, ...Object.fromEntries(Object.entries(actual).filter(([, text]) => text)) },
-      }),
-    );
-  else expect(actual).toEqual({ findings, fixed, unsafe });
+  const actualSections = Object.fromEntries(Object.entries(actual).filter(([, text]) => text));
+  if (process.env.UPDATE) writeFileSync(path, formatTxtar({ comment, files: actualSections }));
+  else expect(actualSections).toEqual(sections);
 });

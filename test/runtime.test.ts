@@ -4,7 +4,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, test } from 'vitest';
-import { forPgxBefore541, forPgxV4, forPgxV4WithoutPgconn } from '../src/registry/variants.ts';
+import { forPgxBefore541, forPgxV4, forPgxV4WithoutPgconn } from '../src/support/variants.ts';
 
 const runtime = fileURLToPath(new URL('../runtime', import.meta.url));
 const root = fs.mkdtempSync(path.join(os.tmpdir(), 'argus-runtime-'));

@@ -1,25 +1,28 @@
-import { refuse, type Transforms } from '../src/rewrite/fix.ts';
-import { emptyName } from './empty-name.ts';
-import { keyCollision } from './key-collision.ts';
-import { leakedLock } from './leaked-lock.ts';
-import { lockOutsideTransaction } from './lock-outside-transaction.ts';
-import { magicKey } from './magic-key.ts';
+import { apiMisuse } from './api-misuse/index.ts';
+import { emptyName } from './empty-name/index.ts';
+import { generatedPackage } from './generated-package/index.ts';
+import { ignoredTry } from './ignored-try/index.ts';
+import { keyCollision } from './key-collision/index.ts';
+import { leakedLock } from './leaked-lock/index.ts';
+import { lockOutsideTransaction } from './lock-outside-transaction/index.ts';
+import { magicKey } from './magic-key/index.ts';
 import { sessionLock } from './session-lock/index.ts';
+import { unheldLock } from './unheld-lock/index.ts';
+import { unwatchedLeader } from './unwatched-leader/index.ts';
 
-export const TRANSFORMS: Transforms = {
-  'session-lock': sessionLock,
-  'lock-outside-transaction': lockOutsideTransaction,
-  'leaked-lock': leakedLock,
-  'unheld-lock': { fixes: ({ cause }) => refuse(cause.at, cause.reason, cause.recipe) },
-  'ignored-try': {
-    fixes: ({ at }) =>
-      refuse(
-        at,
-        'only you know what should happen when the lock is busy',
-        'Scan the answer into a bool and act on it, or use the blocking function.',
-      ),
-  },
-  'magic-key': magicKey,
-  'key-collision': keyCollision,
-  'empty-name': emptyName,
-};
+/** Every rule, in the order in which findings at one call are shown: the lock's scope first, as it hurts most. */
+export const RULES = [
+  sessionLock,
+  lockOutsideTransaction,
+  leakedLock,
+  unheldLock,
+  ignoredTry,
+  unwatchedLeader,
+  apiMisuse,
+  magicKey,
+  keyCollision,
+  emptyName,
+  generatedPackage,
+] as const;
+
+export type Kind = (typeof RULES)[number]['kind'];

@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
-import { TRANSFORMS } from '../../transforms/index.ts';
+import { type Command, Option } from 'commander';
+import { RULES } from '../../transforms/index.ts';
 import { exitCodeOf } from '../engine/report.ts';
 import type { Policy, Reviewer } from '../engine/review.ts';
 import { runFix, type WriteOptions } from '../engine/run.ts';
@@ -7,6 +8,7 @@ import { UserError } from '../text/errors.ts';
 import { paintPatch } from '../ui/diff.ts';
 import type { Colors } from '../ui/terminal.ts';
 import { findingText, fixLines, headline, leftAfter, problemsText, summaryText } from '../ui/text.ts';
+import { reporting } from './options.ts';
 import { type FindingFlags, optionsFrom, outputs, printFormatted } from './shared.ts';
 
 export interface FixFlags extends FindingFlags, Policy, WriteOptions {
@@ -37,10 +39,10 @@ export function printPatch(patch: string, colors: Colors): void {
   process.stdout.write(process.stdout.isTTY || colors.isColorSupported ? paintPatch(patch, colors) : patch);
 }
 
-export async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
+async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
   const { out, err } = outputs(flags);
   const isBatch = flags.yes || flags.dryRun;
-  const report = await runFix(optionsFrom(paths, flags), TRANSFORMS, isBatch ? undefined : interactive(flags, out));
+  const report = await runFix(optionsFrom(paths, flags), RULES, isBatch ? undefined : interactive(flags, out));
   process.stderr.write(problemsText(report.errors, err));
   if (printFormatted(report, flags)) return exitCodeOf(report);
 
@@ -52,4 +54,13 @@ export async function fix(paths: readonly string[], flags: FixFlags): Promise<nu
   const left = leftAfter(report).map((finding) => findingText(finding, colors));
   stream.write((isBatch ? [...fixed, ...left].join('') : '\n') + summaryText(report, paths, colors));
   return exitCodeOf(report);
+}
+
+export function addFix(program: Command): void {
+  reporting(program, 'fix', 'show each fix as a diff and ask', fix)
+    .addOption(new Option('--dry-run', 'print the patch and write nothing'))
+    .addOption(new Option('-y, --yes', 'apply the safe fixes without asking'))
+    .option('--unsafe-fixes', 'also take the fixes that a person should judge')
+    .option('--atomic', "move the work into the lock's transaction where all of it can move")
+    .option('--verify', 'check the result with go vet first, and withhold fixes that add errors');
 }

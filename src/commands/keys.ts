@@ -1,4 +1,5 @@
-import { TRANSFORMS } from '../../transforms/index.ts';
+import { type Command, Option } from 'commander';
+import { RULES } from '../../transforms/index.ts';
 import { View } from '../engine/describe.ts';
 import { mendRegistries, settleKey } from '../engine/key-changes.ts';
 import { listKeys } from '../engine/key-list.ts';
@@ -8,6 +9,7 @@ import { keysQuery, keysText } from '../ui/keys.ts';
 import { printable, sentence } from '../ui/terminal.ts';
 import { problemsText } from '../ui/text.ts';
 import { printPatch } from './fix.ts';
+import { scanning } from './options.ts';
 import { type CommonFlags, optionsFrom, outputs } from './shared.ts';
 
 export interface KeysFlags extends CommonFlags {
@@ -21,9 +23,9 @@ export interface KeysFlags extends CommonFlags {
 
 async function list(paths: readonly string[], flags: KeysFlags): Promise<number> {
   const { out, err } = outputs(flags);
-  const session = await openSession(optionsFrom(paths, flags));
+  const session = await openSession(optionsFrom(paths, flags), RULES);
   const keys = await listKeys(session);
-  const errors = new View(session, session.analysis, TRANSFORMS).failures();
+  const errors = new View(session, session.analysis).failures();
   process.stderr.write(problemsText(errors, err));
   const json = (): string => `${JSON.stringify({ version: 1, keys, errors }, undefined, 2)}\n`;
   process.stdout.write(flags.sql ? keysQuery(keys) : flags.format === 'json' ? json() : keysText(keys, out));
@@ -36,19 +38,19 @@ function tell(flags: KeysFlags, patch: string, lines: readonly string[]): number
   return Number(flags.dryRun === true && patch !== '');
 }
 
-export async function keys(paths: readonly string[], flags: KeysFlags): Promise<number> {
+async function keys(paths: readonly string[], flags: KeysFlags): Promise<number> {
   const options = optionsFrom(paths, flags);
   const verb = flags.dryRun ? 'Would change' : 'Changed';
   if ((flags.merge === undefined) !== (flags.into === undefined))
     throw new UserError('--merge <name> and --into <name> go together');
   if (flags.mend) {
-    const { files, patch } = await mendRegistries(options);
+    const { files, patch } = await mendRegistries(options, RULES);
     return tell(flags, patch, [files.length > 0 ? `${verb} ${files.join(', ')}.` : 'No registry has a conflict.']);
   }
   const name = flags.merge ?? flags.rekey;
   if (name === undefined) return list(paths, flags);
 
-  const { report, fixes } = await settleKey(name, flags.into, options, TRANSFORMS);
+  const { report, fixes } = await settleKey(name, flags.into, options, RULES);
   process.stderr.write(problemsText(report.errors, outputs(flags).err));
   const warnings =
     flags.rekey === undefined
@@ -60,4 +62,24 @@ export async function keys(paths: readonly string[], flags: KeysFlags): Promise<
       : [];
   const code = tell(flags, report.patch, done);
   return report.errors.length > 0 ? 2 : code;
+}
+
+export function addKeys(program: Command): void {
+  scanning(program, 'keys', 'list lock keys, and settle their collisions', ['json'], keys)
+    .addOption(
+      new Option('--sql', 'print a query that names who holds or awaits each lock').conflicts([
+        'merge',
+        'rekey',
+        'mend',
+      ]),
+    )
+    .addOption(
+      new Option('--merge <name>', 'one lock: replace this key with the one after --into').conflicts(['rekey', 'mend']),
+    )
+    .option('--into <name>', 'the key that stays')
+    .addOption(
+      new Option('--rekey <name>', "two locks: drop this key's pin, which changes its value").conflicts('mend'),
+    )
+    .option('--mend', 'resolve a merge conflict in the registry')
+    .option('--dry-run', 'print the patch and write nothing');
 }

@@ -1,3 +1,5 @@
+import type { Support } from './support.ts';
+
 /** What a value is to PostgreSQL. A `session` is gorm's one type for a pool, a connection and a transaction. */
 export type Role = 'pool' | 'conn' | 'dedicated' | 'tx' | 'session';
 
@@ -43,28 +45,4 @@ export interface Driver {
   readonly hooks?: RegExp;
   readonly placeholder: '$' | '?';
   readonly support: Support;
-}
-
-/** How the generated package serves a driver. */
-export interface Support {
-  /** Its files, besides those that every lock transaction needs. */
-  readonly files: readonly string[];
-  readonly newLockTx: string;
-  /** The oldest release of the library that those files compile against. */
-  readonly since?: { readonly module: string; readonly version: string };
-  /** Whether closing the pool waits for connections that are out. */
-  readonly closeWaits?: true;
-  /** Gets the pool out of an interface value. */
-  readonly asPool?: string;
-  /** The method that gives an acquired connection back, and the function that unlocks it first. */
-  readonly release?: { readonly method: string; readonly replacement: string };
-  readonly closure?: {
-    /** The package that has `Tx`. */
-    readonly path: string;
-    readonly lockPool: string;
-    /** Whether `BeginFunc` is a method of the pool rather than a function of that package. */
-    readonly isMethod: boolean;
-    /** A module that go.mod must list already. */
-    readonly requires?: string;
-  };
 }

@@ -1,4 +1,5 @@
 import type { Driver, LibraryType, QueryMethod } from './driver.ts';
+import { BUN_SUPPORT, GORM_SUPPORT, pgxSupport, SQL_SUPPORT, SQLX_SUPPORT } from './support.ts';
 
 /** A method and its `…Context` twin, which takes a context first. */
 function withContextTwin(name: string, method: QueryMethod, twin = `${name}Context`): Record<string, QueryMethod> {
@@ -36,12 +37,7 @@ const databaseSql: Driver = {
   ),
   queries: SQL_QUERIES,
   placeholder: '$',
-  support: {
-    files: ['lock_sql.go'],
-    newLockTx: 'NewLockTx',
-    asPool: 'AsSQLDB',
-    release: { method: 'Close', replacement: 'ReleaseSQLConn' },
-  },
+  support: SQL_SUPPORT,
 };
 
 function pgx(major: 4 | 5): Driver {
@@ -49,7 +45,6 @@ function pgx(major: 4 | 5): Driver {
   const pool = `${path}/pgxpool`;
   const begins = allReturn(`${path}.Tx`, 'Begin', 'BeginTx');
   const raw = allReturn(`${path}.Conn`, 'Conn', 'Hijack');
-  const tag = major === 4 ? 'V4' : '';
   return {
     name: `pgx v${major}`,
     types: {
@@ -83,20 +78,7 @@ function pgx(major: 4 | 5): Driver {
       Queue: { sql: 0, yields: 'other', defers: 'queue' },
     },
     placeholder: '$',
-    support: {
-      files: [major === 4 ? 'lock_pgxv4.go' : 'lock_pgx.go'],
-      newLockTx: `NewPgx${tag}LockTx`,
-      since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
-      closeWaits: true,
-      asPool: `AsPgx${tag}Pool`,
-      release: { method: 'Release', replacement: `ReleasePgx${tag}Conn` },
-      closure: {
-        path,
-        lockPool: `LockPool${tag}`,
-        isMethod: major === 4,
-        requires: major === 4 ? 'github.com/jackc/pgconn' : undefined,
-      },
-    },
+    support: pgxSupport(major),
   };
 }
 
@@ -132,12 +114,7 @@ const sqlx: Driver = {
     ...withContextTwin('Preparex', { sql: 0, yields: 'other', defers: 'prepare' }),
   },
   placeholder: '$',
-  support: {
-    ...databaseSql.support,
-    files: ['lock_sql.go', 'lock_sqlx.go'],
-    newLockTx: 'NewSqlxLockTx',
-    asPool: 'AsSqlxDB',
-  },
+  support: SQLX_SUPPORT,
 };
 
 const GORM = 'gorm.io/gorm';
@@ -159,7 +136,7 @@ const gorm: Driver = {
   hooks: /^(?:Before|After)(?:Create|Update|Save|Delete)$/,
   callbacks: { Transaction: 'tx', Connection: 'conn' },
   placeholder: '?',
-  support: { files: ['lock_sql.go', 'lock_gorm.go'], newLockTx: 'NewGormLockTx' },
+  support: GORM_SUPPORT,
 };
 
 const BUN = 'github.com/uptrace/bun';
@@ -173,13 +150,7 @@ const bun: Driver = {
     NewRaw: { sql: 0, yields: 'other', returnsRows: true, builds: true, onLockTx: true },
   },
   placeholder: '?',
-  support: {
-    ...databaseSql.support,
-    files: ['lock_sql.go', 'lock_bun.go'],
-    newLockTx: 'NewBunLockTx',
-    asPool: 'AsBunDB',
-    since: { module: BUN, version: 'v1.1.13' },
-  },
+  support: BUN_SUPPORT,
 };
 
 export const DRIVERS: readonly Driver[] = [databaseSql, pgx(5), pgx(4), sqlx, gorm, bun];

@@ -1,7 +1,8 @@
 import { dirname, relative, sep } from 'node:path';
-import { type Analysis, analyse } from '../detect/analyse.ts';
+import type { Analysis } from '../locks/analyse.ts';
 import { isInside } from '../project/workspace.ts';
 import { compose, type FileChange } from '../rewrite/compose.ts';
+import { analyse } from '../rules/inspect.ts';
 import { groupBy, unique } from '../text/collections.ts';
 import { unifiedDiff } from '../text/diff.ts';
 import { commit, realPath, whyUnwritable } from './commit.ts';
@@ -63,6 +64,7 @@ export async function plan(session: Session, all: readonly Accepted[], withGoVet
     );
     const after = await analyse(
       before.program.with(new Map(changes.map((change) => [change.path, change.after]))),
+      session.rules,
       options.strict ?? false,
     );
     const objections = [...writeObjections(session, changes), ...selfCheck(before, after, accepted, changes)];

@@ -1,14 +1,14 @@
-import type { Analysis } from '../detect/analyse.ts';
-import type { Finding } from '../detect/finding.ts';
-import { directivesFor } from '../detect/ignore.ts';
-import { mentionsIn } from '../detect/mentions.ts';
 import type { GoFile } from '../go/file.ts';
+import type { Analysis } from '../locks/analyse.ts';
+import type { Finding } from '../locks/finding.ts';
+import { directivesFor } from '../locks/ignore.ts';
+import { mentionsIn } from '../locks/mentions.ts';
 import { compose } from '../rewrite/compose.ts';
-import type { Fix, Transforms } from '../rewrite/fix.ts';
+import type { Fix } from '../rewrite/fix.ts';
 import { hunksOf } from '../text/diff.ts';
 import { fingerprintsOf } from './fingerprint.ts';
 import { type Proposal, Proposer } from './propose.ts';
-import type { Place, Problem, Report, ReportedFinding, ReportedMention } from './report.ts';
+import type { Kind, Place, Problem, Report, ReportedFinding, ReportedMention } from './report.ts';
 import { inScope, type Session } from './session.ts';
 
 export function placeOf(session: Session, file: GoFile, offset: number): Place {
@@ -25,9 +25,8 @@ export class View {
   constructor(
     private readonly session: Session,
     readonly analysis: Analysis,
-    private readonly transforms: Transforms,
   ) {
-    this.proposer = new Proposer(analysis, transforms);
+    this.proposer = new Proposer(analysis, session.rules);
     this.fingerprints = fingerprintsOf(analysis);
     this.findings = inScope(session, analysis).filter(
       (finding) => !session.known.has(this.fingerprints.get(finding) as string),
@@ -36,7 +35,7 @@ export class View {
 
   /** The same user's view of the code after a fix. */
   of(analysis: Analysis): View {
-    return analysis === this.analysis ? this : new View(this.session, analysis, this.transforms);
+    return analysis === this.analysis ? this : new View(this.session, analysis);
   }
 
   private suggestion({ finding, fixes, tier }: Proposal): ReportedFinding['suggestion'] {
@@ -56,7 +55,7 @@ export class View {
     const end = at.file.lines.position(at.end);
     const [reasonless] = directivesFor(at);
     return {
-      kind,
+      kind: kind as Kind,
       severity,
       ...place,
       endLine: end.line,

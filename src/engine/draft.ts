@@ -1,5 +1,5 @@
-import type { Finding } from '../detect/finding.ts';
 import type { GoFile } from '../go/file.ts';
+import type { Finding } from '../locks/finding.ts';
 import type { Program } from '../resolve/program.ts';
 import { compose, type FileChange, settleEdits } from '../rewrite/compose.ts';
 import type { Fix, SourceEdit } from '../rewrite/fix.ts';

@@ -1,6 +1,6 @@
-import type { Analysis } from '../detect/analyse.ts';
-import type { Finding } from '../detect/finding.ts';
 import { declarationName } from '../go/syntax.ts';
+import type { Analysis } from '../locks/analyse.ts';
+import type { Finding } from '../locks/finding.ts';
 import { importPathOf } from '../project/modules.ts';
 import type { Program } from '../resolve/program.ts';
 import { sha256 } from '../text/hash.ts';

@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { Obstacle } from '../go/obstacle.ts';
 import { loadGoParser } from '../go/parser.ts';
-import { parseName } from '../registry/namer.ts';
-import { hashedKey, type KeyName, type Pin, REGISTRY_FILE, registryIn, spellName } from '../registry/registry.ts';
-import { type Home, homeOf } from '../registry/support.ts';
-import { attempt, type Fix, type Transforms } from '../rewrite/fix.ts';
-import { mendRegistry } from '../rewrite/mend.ts';
-import { mergeKeys, unpinKey } from '../rewrite/settle-key.ts';
+import { mendRegistry } from '../keys/changes/mend.ts';
+import { mergeKeys, unpinKey } from '../keys/changes/settle-key.ts';
+import { parseName } from '../keys/namer.ts';
+import { hashedKey, type KeyName, type Pin, REGISTRY_FILE, registryIn, spellName } from '../keys/registry.ts';
+import { attempt, type Fix } from '../rewrite/fix.ts';
+import type { Rule } from '../rules/rule.ts';
+import { type Home, homeOf } from '../support/support.ts';
 import { isDefined } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import { patchOf, write } from './apply.ts';
@@ -31,10 +32,10 @@ export async function settleKey(
   from: string,
   into: string | undefined,
   options: Options & WriteOptions,
-  transforms: Transforms,
+  rules: readonly Rule[],
 ): Promise<{ report: FixReport; fixes: Fix[] }> {
-  const session = await openForWriting(options);
-  const view = new View(session, session.analysis, transforms);
+  const session = await openForWriting(options, rules);
+  const view = new View(session, session.analysis);
   const { context } = view.proposer;
   const homes = await homesIn(session);
   const pinsOf = (name: KeyName): { home: Home; pin: Pin }[] =>
@@ -72,8 +73,11 @@ export async function settleKey(
 }
 
 /** Resolves git's conflict markers in each registry, keeping the lines of both sides. */
-export async function mendRegistries(options: Options & WriteOptions): Promise<{ files: string[]; patch: string }> {
-  const session = await openForWriting(options);
+export async function mendRegistries(
+  options: Options & WriteOptions,
+  rules: readonly Rule[],
+): Promise<{ files: string[]; patch: string }> {
+  const session = await openForWriting(options, rules);
   const { program } = session.analysis;
   const changes = (await homesIn(session)).flatMap(({ dir }) => {
     const path = join(dir, REGISTRY_FILE);

@@ -1,12 +1,12 @@
-import type { Analysis } from '../detect/analyse.ts';
-import { type KeyUse, labelOf, ownerOf, valuesOf } from '../detect/key-uses.ts';
-import { identityOf } from '../detect/keys.ts';
+import { identityOf } from '../keys/key.ts';
+import { registryIn, spellName } from '../keys/registry.ts';
+import { type KeyUse, labelOf, ownerOf, valuesOf } from '../keys/uses.ts';
+import type { Analysis } from '../locks/analyse.ts';
 import { pathsIn } from '../project/discover.ts';
 import { ignoredByGit } from '../project/git.ts';
-import { registryIn, spellName } from '../registry/registry.ts';
-import { homeOf } from '../registry/support.ts';
 import { loadSqlParser } from '../sql/parser.ts';
 import { readScript } from '../sql/statement.ts';
+import { homeOf } from '../support/support.ts';
 import { compare, groupBy, isDefined, unique, uniqueBy } from '../text/collections.ts';
 import { Lines } from '../text/lines.ts';
 import { placeOf } from './describe.ts';

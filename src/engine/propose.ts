@@ -1,18 +1,11 @@
-import type { Analysis } from '../detect/analyse.ts';
-import type { Finding, Kind } from '../detect/finding.ts';
 import { Obstacle } from '../go/obstacle.ts';
+import { KeyBook } from '../keys/changes/key-book.ts';
+import type { Analysis } from '../locks/analyse.ts';
+import type { Finding } from '../locks/finding.ts';
 import { requireEditable } from '../rewrite/editable.ts';
-import {
-  attempt,
-  type Context,
-  type Fix,
-  type Naming,
-  refuse,
-  type Transform,
-  type Transforms,
-} from '../rewrite/fix.ts';
+import { attempt, type Context, type Fix, type Naming, refuse } from '../rewrite/fix.ts';
 import { changedCoverage } from '../rewrite/ignore-comment.ts';
-import { KeyBook } from '../rewrite/key-book.ts';
+import type { Rule } from '../rules/rule.ts';
 import { unique } from '../text/collections.ts';
 import type { Tier } from './report.ts';
 
@@ -26,14 +19,14 @@ export interface Proposal {
   readonly obstacle?: Obstacle;
 }
 
-/** Asks the transforms for fixes, and holds each to the rules that all of them share. */
+/** Asks the rules for fixes, and holds each to the conditions that all of them share. */
 export class Proposer {
   readonly context: Context;
   private readonly broken: Set<string>;
 
   constructor(
     analysis: Analysis,
-    private readonly transforms: Transforms,
+    private readonly rules: readonly Rule[],
   ) {
     this.context = { analysis, program: analysis.program, keys: new KeyBook(analysis), lockNames: new Map() };
     this.broken = new Set(analysis.failures.map(({ path }) => path));
@@ -51,36 +44,28 @@ export class Proposer {
 
   propose(finding: Finding): Proposal {
     const fixes = attempt(() =>
-      this.transformFor(finding)
+      this.ruleFor(finding)
         .fixes(finding, this.context)
         .map((fix) => {
-          const moved = 'isSound' in finding && finding.isSound ? undefined : changedCoverage(fix.edits);
+          const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
           return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
         }),
     );
     if (fixes instanceof Obstacle) return { finding, fixes: [], tier: 'manual', obstacle: fixes };
     const {
       caveats: [obstacle],
-      choice,
+      undecided,
     } = fixes[0] as Fix;
-    if (choice === 'asked' && 'rival' in finding) {
-      const recipe = 'Choose at the prompt of `argus fix`, or run `argus keys --merge` or `argus keys --rekey`.';
-      return {
-        finding,
-        fixes,
-        tier: 'manual',
-        obstacle: new Obstacle(finding.rival.at, 'only you know whether the two names are one lock or two', recipe),
-      };
-    }
+    if (undecided) return { finding, fixes, tier: 'manual', obstacle: undecided };
     return { finding, fixes, tier: obstacle ? 'unsafe' : 'safe', obstacle };
   }
 
   naming(finding: Finding): Naming | undefined {
-    const naming = attempt(() => this.transformFor(finding).naming?.(finding, this.context));
+    const naming = attempt(() => this.ruleFor(finding).naming?.(finding, this.context));
     return naming instanceof Obstacle ? undefined : naming;
   }
 
-  private transformFor(finding: Finding): Transform<Kind> {
-    return this.transforms[finding.kind] as Transform<Kind>;
+  private ruleFor(finding: Finding): Rule {
+    return this.rules.find(({ kind }) => kind === finding.kind) as Rule;
   }
 }

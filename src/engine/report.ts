@@ -1,8 +1,9 @@
 /* What a run tells its caller. `--format json` prints a Report as it is: fields may be added, never changed. */
 
-export type { Kind, Severity } from '../detect/finding.ts';
+import type { Kind } from '../../transforms/index.ts';
+import type { Severity } from '../locks/finding.ts';
 
-import type { Kind, Severity } from '../detect/finding.ts';
+export type { Kind, Severity };
 
 /** Lines and columns count from 1; a column counts Unicode code points. Paths are relative to the working folder. */
 export interface Place {

@@ -1,6 +1,6 @@
-import type { Finding } from '../detect/finding.ts';
-import { isReason } from '../detect/ignore.ts';
 import { Obstacle } from '../go/obstacle.ts';
+import type { Finding } from '../locks/finding.ts';
+import { isReason } from '../locks/ignore.ts';
 import type { FileChange } from '../rewrite/compose.ts';
 import { attempt, type Fix, type Naming } from '../rewrite/fix.ts';
 import { ignoreFix } from '../rewrite/ignore-comment.ts';

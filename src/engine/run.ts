@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { declarationName } from '../go/syntax.ts';
-import type { Transforms } from '../rewrite/fix.ts';
+import type { Rule } from '../rules/rule.ts';
 import { patchOf, plan, write } from './apply.ts';
 import { type BaselineEntry, formatBaseline, readBaseline } from './baseline.ts';
 import { commit } from './commit.ts';
@@ -23,19 +23,19 @@ export interface WriteOptions {
 
 export interface FixOptions extends Options, Policy, WriteOptions {}
 
-export async function runCheck(options: Options, transforms: Transforms): Promise<Report> {
-  const session = await openSession(options);
-  return new View(session, session.analysis, transforms).report();
+export async function runCheck(options: Options, rules: readonly Rule[]): Promise<Report> {
+  const session = await openSession(options, rules);
+  return new View(session, session.analysis).report();
 }
 
 /** Opens a session for writing, first finishing any write that a kill cut short. */
-export async function openForWriting(options: Options & WriteOptions): Promise<Session> {
+export async function openForWriting(options: Options & WriteOptions, rules: readonly Rule[]): Promise<Session> {
   if (options.verify) requireGo();
-  const session = await openSession(options);
+  const session = await openSession(options, rules);
   const recovered = options.dryRun
     ? []
     : session.analysis.program.scan.scanned.filter(({ root }) => Journal.recover(root));
-  return recovered.length > 0 ? openSession(options) : session;
+  return recovered.length > 0 ? openSession(options, rules) : session;
 }
 
 /** Checks the accepted fixes, writes them unless it is a dry run, and reports. */
@@ -67,11 +67,11 @@ export async function carryOut(
 
 export async function runFix(
   options: FixOptions,
-  transforms: Transforms,
+  rules: readonly Rule[],
   reviewer: Reviewer = batchReviewer(options),
 ): Promise<FixReport> {
-  const session = await openForWriting(options);
-  const view = new View(session, session.analysis, transforms);
+  const session = await openForWriting(options, rules);
+  const view = new View(session, session.analysis);
   return carryOut(session, view, await review(view, reviewer), options);
 }
 
@@ -83,12 +83,12 @@ export async function updateBaseline(
   mode: 'write' | 'prune',
   file: string,
   options: Options,
-  transforms: Transforms,
+  rules: readonly Rule[],
 ): Promise<{ report: Report; added: number; removed: number }> {
-  const session = await openSession({ ...options, baseline: undefined, since: undefined });
+  const session = await openSession({ ...options, baseline: undefined, since: undefined }, rules);
   const path = resolve(session.cwd, file);
   const old = mode === 'write' && !existsSync(path) ? undefined : readBaseline(path);
-  const view = new View(session, session.analysis, transforms);
+  const view = new View(session, session.analysis);
   const { program, failures } = session.analysis;
 
   const listed = new Set(old?.entries.map(({ fingerprint }) => fingerprint));
@@ -116,7 +116,7 @@ export async function updateBaseline(
   const added = entries.filter(({ fingerprint }) => !listed.has(fingerprint)).length;
   const known = new Set(entries.map(({ fingerprint }) => fingerprint));
   return {
-    report: new View({ ...session, known }, session.analysis, transforms).report(),
+    report: new View({ ...session, known }, session.analysis).report(),
     added,
     removed: listed.size + added - entries.length,
   };

@@ -1,6 +1,6 @@
-import type { Analysis } from '../detect/analyse.ts';
-import type { Finding } from '../detect/finding.ts';
 import { declarationName } from '../go/syntax.ts';
+import type { Analysis } from '../locks/analyse.ts';
+import type { Finding } from '../locks/finding.ts';
 import type { FileChange } from '../rewrite/compose.ts';
 import { groupBy } from '../text/collections.ts';
 import type { Accepted } from './draft.ts';
@@ -43,15 +43,14 @@ export function selfCheck(
   const had = tally(before, before.findings);
   const fixed = tally(
     before,
-    accepted.flatMap(({ findings }) => findings),
+    // A person's choice may leave the finding: a third name can share the key of two that were merged.
+    accepted.flatMap(({ fix, findings }) => (fix.undecided ? [] : findings)),
   );
   const changed = new Set(changes.map(({ path }) => path));
   const surviving = [...tally(after, after.findings)].flatMap(([identity, left]) => {
     const { at, kind, severity } = left[0] as Finding;
     const allowed = (had.get(identity)?.length ?? 0) - (fixed.get(identity)?.length ?? 0);
-    // A third name may share the key of two that were merged.
-    const matters =
-      kind !== 'key-collision' && (fixed.has(identity) || (severity === 'critical' && changed.has(at.file.path)));
+    const matters = fixed.has(identity) || (severity === 'critical' && changed.has(at.file.path));
     const message = `the result would have a ${kind} finding in ${declarationName(at)}; ${OUR_BUG}`;
     return matters && left.length > allowed
       ? [{ path: at.file.path, declaration: at.declaration.names[0], message }]

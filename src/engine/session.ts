@@ -1,17 +1,19 @@
 import { realpathSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
-import { type Analysis, analyse } from '../detect/analyse.ts';
-import type { Finding, Kind } from '../detect/finding.ts';
-import { KINDS } from '../detect/kinds.ts';
+import type { Analysis } from '../locks/analyse.ts';
+import type { Finding } from '../locks/finding.ts';
 import { Configs, pathMatcher } from '../project/config.ts';
 import { resolveTargets, type Target } from '../project/discover.ts';
 import { overlayAt } from '../project/git.ts';
 import { type ScanRequest, scan } from '../project/scan.ts';
 import { isInside, Workspace } from '../project/workspace.ts';
 import { Program } from '../resolve/program.ts';
+import { analyse } from '../rules/inspect.ts';
+import type { Rule } from '../rules/rule.ts';
 import { UserError } from '../text/errors.ts';
 import { readBaseline } from './baseline.ts';
 import { fingerprintsOf } from './fingerprint.ts';
+import type { Kind } from './report.ts';
 
 export interface Options {
   /** Default: the process's working folder. */
@@ -37,6 +39,7 @@ export interface Options {
 export interface Session {
   readonly cwd: string;
   readonly options: Options;
+  readonly rules: readonly Rule[];
   readonly analysis: Analysis;
   /** Fingerprints from the baseline and from `since`. */
   readonly known: ReadonlySet<string>;
@@ -52,9 +55,11 @@ async function targetsOf(cwd: string, paths: readonly string[], configs: Configs
   return resolveTargets(cwd, below.length > 0 ? below.map((dir) => relative(cwd, dir) || '.') : ['.']);
 }
 
-export async function openSession(options: Options): Promise<Session> {
-  const unknown = [...(options.select ?? []), ...(options.ignore ?? [])].find((kind) => !KINDS.includes(kind));
-  if (unknown !== undefined) throw new UserError(`unknown kind "${unknown}"; the kinds are ${KINDS.join(', ')}`);
+export async function openSession(options: Options, rules: readonly Rule[]): Promise<Session> {
+  const kinds = rules.map(({ kind }) => kind);
+  const isDefault = (kind: string): boolean => !rules.some((rule) => rule.kind === kind && rule.isOptIn);
+  const unknown = [...(options.select ?? []), ...(options.ignore ?? [])].find((kind) => !kinds.includes(kind));
+  if (unknown !== undefined) throw new UserError(`unknown kind "${unknown}"; the kinds are ${kinds.join(', ')}`);
   const cwd = realpathSync(options.cwd ?? process.cwd());
   const known = new Set(
     options.baseline === undefined
@@ -74,18 +79,20 @@ export async function openSession(options: Options): Promise<Session> {
   const scanned = await scan(workspace, configs, request);
   if (scanned.fileCount === 0)
     throw new UserError(`no Go files in ${targets.map(({ path }) => relative(cwd, path) || '.').join(', ')}`);
-  const analysis = await analyse(new Program(scanned), options.strict ?? false);
+  const analysis = await analyse(new Program(scanned), rules, options.strict ?? false);
 
   if (past && analysis.findings.length > 0) {
-    const before = await analyse(new Program(scanned.under(past), analysis.program), options.strict ?? false);
+    const before = await analyse(new Program(scanned.under(past), analysis.program), rules, options.strict ?? false);
     for (const fingerprint of fingerprintsOf(before).values()) known.add(fingerprint);
   }
   return {
     cwd,
     options,
+    rules,
     analysis,
     known,
-    wantsKind: (kind) => (options.select?.includes(kind as Kind) ?? true) && !options.ignore?.includes(kind as Kind),
+    wantsKind: (kind) =>
+      (options.select?.includes(kind as Kind) ?? isDefault(kind)) && !options.ignore?.includes(kind as Kind),
     show: (path) => relative(cwd, path).replaceAll(sep, '/'),
   };
 }

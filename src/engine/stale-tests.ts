@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import type { LockSite } from '../detect/sites.ts';
+import type { LockSite } from '../locks/sites.ts';
 import { testsMentioning } from '../project/tests.ts';
 import { groupBy } from '../text/collections.ts';
 import { type Plan, rootOf } from './apply.ts';

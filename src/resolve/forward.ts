@@ -1,6 +1,8 @@
 import { NAME_TYPES } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import {
+  argumentsOf,
+  asParameter,
   callTaking,
   enclosingFunction,
   invocationOf,
@@ -37,6 +39,15 @@ export function parameterReceiving(program: Program, argument: Node): Node | und
   const fn = call && functionCalled(program, call);
   const parameters = fn ? parametersOf(fn) : [];
   return parameters[Math.min(argument.index, parameters.length - 1)]?.name;
+}
+
+/** What a caller passes for an expression that is one of the callee's parameters. */
+export function argumentFor(program: Program, expression: Node, call: Node): Node | undefined {
+  const declared = referentOf(program, expression);
+  const parameter = declared && asParameter(declared);
+  const argument =
+    parameter && parameter.fn === enclosingFunction(expression) ? argumentsOf(call)[parameter.position] : undefined;
+  return argument?.is('variadic_argument') ? undefined : argument;
 }
 
 /** Where a value goes next, or undefined if it is used here. A collection stands for its elements. */

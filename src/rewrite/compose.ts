@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
 import { GoFile } from '../go/file.ts';
-import { addEntries, type Entry } from '../registry/entries.ts';
-import { REGISTRY_FILE, type Registry, readRegistry, registryIn } from '../registry/registry.ts';
-import { type Home, supportSource, writeRank } from '../registry/support.ts';
+import { addEntries, type Entry } from '../keys/entries.ts';
+import { REGISTRY_FILE, type Registry, readRegistry, registryIn } from '../keys/registry.ts';
 import type { Program } from '../resolve/program.ts';
+import { type Home, supportSource, writeRank } from '../support/support.ts';
 import { compare, groupBy, unique } from '../text/collections.ts';
 import { contains, settle } from '../text/edits.ts';
 import type { SourceEdit } from './fix.ts';

@@ -1,13 +1,12 @@
-import type { Analysis } from '../detect/analyse.ts';
-import type { Finding, Kind } from '../detect/finding.ts';
 import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
-import type { Entry } from '../registry/entries.ts';
-import type { Home } from '../registry/support.ts';
+import type { KeyBook } from '../keys/changes/key-book.ts';
+import type { Entry } from '../keys/entries.ts';
+import type { Analysis } from '../locks/analyse.ts';
 import type { Program } from '../resolve/program.ts';
+import type { Home } from '../support/support.ts';
 import type { Edit } from '../text/edits.ts';
-import type { KeyBook } from './key-book.ts';
 
 /** A package that new code names. If it is the generated one, what must be in it. */
 export interface Imported {
@@ -39,13 +38,21 @@ export interface Fix {
   readonly caveats: readonly Obstacle[];
   /** The calls whose finding of this kind it repairs, if more than the finding's own. */
   readonly repairs?: readonly Node[];
-  /** `atomic` is taken by --atomic; `asked` only by a person at the prompt. */
-  readonly choice?: 'atomic' | 'asked';
+  /** `atomic` and `connection` are taken by the options of those names; `asked` only by a person at the prompt. */
+  readonly choice?: 'atomic' | 'connection' | 'asked';
+  /** The question that only a person can answer. It makes the finding manual, although there are fixes to choose from. */
+  readonly undecided?: Obstacle;
+  /** What the fixed code pays at run time, in one sentence for the preview. */
+  readonly cost?: string;
+  /** Set if it only adds ignore comments, whose reach is meant to change. */
+  readonly isComment?: true;
 }
 
 /** Lets a person name what a fix writes. */
 export interface Naming {
   readonly current: string;
+  /** Set if there is no fix until a name is given. */
+  readonly makesFix?: true;
   /** Takes the name for the next run of the transform, or says what is wrong with it. */
   accept(text: string): string | undefined;
 }
@@ -57,14 +64,6 @@ export interface Context {
   /** Names that a person has given, by the argument that they replace. */
   readonly lockNames: Map<Node, string>;
 }
-
-export interface Transform<K extends Kind> {
-  /** The best fix first, then its alternatives. Throws an Obstacle if there is none. */
-  fixes(finding: Finding<K>, context: Context): readonly Fix[];
-  naming?(finding: Finding<K>, context: Context): Naming | undefined;
-}
-
-export type Transforms = { readonly [K in Kind]: Transform<K> };
 
 export function refuse(at: Node, reason: string, recipe: string): never {
   throw new Obstacle(at, reason, recipe);

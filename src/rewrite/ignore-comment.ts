@@ -1,10 +1,10 @@
-import type { Finding } from '../detect/finding.ts';
-import { directivesIn, REACH } from '../detect/ignore.ts';
 import type { GoFile } from '../go/file.ts';
 import { lineStart } from '../go/layout.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
 import { enclosingStatement } from '../go/syntax.ts';
+import type { Finding } from '../locks/finding.ts';
+import { directivesIn, REACH } from '../locks/ignore.ts';
 import { floorIndex, groupBy } from '../text/collections.ts';
 import { type Context, type Fix, refuse, type SourceEdit } from './fix.ts';
 import { indentOf, insertAt } from './statements.ts';
@@ -38,7 +38,7 @@ export function ignoreFix(
     }
     return insertAt(call, start, `${indentOf(anchor)}// argus:ignore ARGUS-A09 ${text}\n`);
   });
-  return { title: 'Add an ignore comment', edits, caveats: [] };
+  return { title: 'Add an ignore comment', edits, caveats: [], isComment: true };
 }
 
 /** Whether an ignore comment, for any rule, stands close enough above a line to reach it. */

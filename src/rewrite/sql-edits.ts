@@ -1,7 +1,7 @@
-import { type Query, usesOfLiteral } from '../detect/queries.ts';
-import type { LockSite } from '../detect/sites.ts';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
+import { type Query, usesOfLiteral } from '../locks/queries.ts';
+import type { LockSite } from '../locks/sites.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { textsOf } from '../resolve/strings.ts';
 import { transactionInfixAt } from '../sql/functions.ts';

@@ -3,12 +3,12 @@ import type { Driver } from '../drivers/driver.ts';
 import type { Declaration, GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { lookupLocal } from '../go/scope.ts';
+import { REGISTRY_FILE, registryFormat, registryIn } from '../keys/registry.ts';
 import { requiresOlder } from '../project/modules.ts';
 import { isInside } from '../project/workspace.ts';
-import { REGISTRY_FILE, registryFormat, registryIn } from '../registry/registry.ts';
-import { type Home, homeOf, KEY_FILES, LOCK_FILES } from '../registry/support.ts';
 import { importName, importNamed, lookupIn, packageOf } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
+import { type Home, homeOf, KEY_FILES, LOCK_FILES } from '../support/support.ts';
 import { cached } from '../text/collections.ts';
 import { type Imported, refuse } from './fix.ts';
 

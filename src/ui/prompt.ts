@@ -68,7 +68,8 @@ export function promptReviewer(
     let fix = preferredFix(proposal, policy);
     present(question, proposal, fix);
     for (;;) {
-      const naming = fix || question.finding.kind === 'empty-name' ? question.naming() : undefined;
+      const offered = question.naming();
+      const naming = fix || offered?.makesFix ? offered : undefined;
       const available = {
         y: fix,
         n: true,

@@ -1,8 +1,5 @@
-import { callsBelow } from '../../src/detect/held.ts';
-import type { LockSite } from '../../src/detect/sites.ts';
-import type { Span } from '../../src/detect/spans.ts';
+import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
 import type { Declaration } from '../../src/go/file.ts';
-import { firstStep, jumpTarget, stepOf } from '../../src/go/flow.ts';
 import type { Node } from '../../src/go/node.ts';
 import { isLocal, lookupLocal } from '../../src/go/scope.ts';
 import {
@@ -16,6 +13,9 @@ import {
   ownNodes,
   sidesOf,
 } from '../../src/go/syntax.ts';
+import { callsBelow } from '../../src/locks/held.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import type { Span } from '../../src/locks/spans.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { functionCalled, referentOf } from '../../src/resolve/types.ts';
 import { writesTo } from '../../src/resolve/writes.ts';

@@ -1,8 +1,8 @@
-import { callsIn } from '../../src/detect/section.ts';
-import type { Span } from '../../src/detect/spans.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { argumentsOf, calledName, calleeOf, compact, ownNodes, receiverOf } from '../../src/go/syntax.ts';
+import { callsIn } from '../../src/locks/section.ts';
+import type { Span } from '../../src/locks/spans.ts';
 import { parameterReceiving } from '../../src/resolve/forward.ts';
 import { handleOf } from '../../src/resolve/handles.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';

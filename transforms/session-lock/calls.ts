@@ -1,6 +1,6 @@
-import type { LockSite } from '../../src/detect/sites.ts';
-import { pointsToBool } from '../../src/detect/use.ts';
 import { calledName } from '../../src/go/syntax.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { pointsToBool } from '../../src/locks/use.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { LOCK_MENTION } from '../../src/sql/functions.ts';

@@ -1,10 +1,10 @@
-import type { LockSite } from '../../src/detect/sites.ts';
-import type { Span } from '../../src/detect/spans.ts';
-import { firstStep, jumpTarget, stepOf } from '../../src/go/flow.ts';
+import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
 import { leadingStart, lineStart, startsLine } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { lookupLocal } from '../../src/go/scope.ts';
 import { argumentsOf, calledName, enclosingStatement, ownNodes, resultsOf } from '../../src/go/syntax.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import type { Span } from '../../src/locks/spans.ts';
 import { lookup } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referencesTo } from '../../src/resolve/references.ts';

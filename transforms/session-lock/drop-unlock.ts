@@ -1,5 +1,4 @@
-import type { LockSite } from '../../src/detect/sites.ts';
-import { stepOf } from '../../src/go/flow.ts';
+import { stepOf } from '../../src/flow/graph.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { isLocal } from '../../src/go/scope.ts';
@@ -11,6 +10,7 @@ import {
   enclosingStatement,
   targetsOf,
 } from '../../src/go/syntax.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referencesTo } from '../../src/resolve/references.ts';

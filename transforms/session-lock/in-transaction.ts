@@ -1,9 +1,4 @@
-import { begunOn } from '../../src/detect/check-scope.ts';
-import { callsBelow } from '../../src/detect/held.ts';
-import { callsIn, isReporting } from '../../src/detect/section.ts';
-import type { LockSite } from '../../src/detect/sites.ts';
-import { escapes, type Span } from '../../src/detect/spans.ts';
-import { evaluatedBy, stepOf, stepsAfter } from '../../src/go/flow.ts';
+import { evaluatedBy, stepOf, stepsAfter } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import {
@@ -15,6 +10,11 @@ import {
   enclosingStatement,
   receiverOf,
 } from '../../src/go/syntax.ts';
+import { callsBelow } from '../../src/locks/held.ts';
+import { callsIn, isReporting } from '../../src/locks/section.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { escapes, type Span } from '../../src/locks/spans.ts';
+import { begunOn } from '../../src/locks/verdicts.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';

@@ -1,17 +1,18 @@
-import type { Finding } from '../../src/detect/finding.ts';
-import { heldAt } from '../../src/detect/held.ts';
-import { identityOf } from '../../src/detect/keys.ts';
-import { acquiredIn } from '../../src/detect/leaks.ts';
-import type { LockSite } from '../../src/detect/sites.ts';
-import { endsHolding, escapes, handsOver, type Span } from '../../src/detect/spans.ts';
 import type { Node } from '../../src/go/node.ts';
 import { compact } from '../../src/go/syntax.ts';
+import { identityOf } from '../../src/keys/key.ts';
+import { heldAt } from '../../src/locks/held.ts';
+import { acquiredIn } from '../../src/locks/leaks.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { endsHolding, escapes, handsOver, type Span } from '../../src/locks/spans.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
-import { type Context, type Fix, refuse, type Transform } from '../../src/rewrite/fix.ts';
+import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
-import { guardReturns, redirect } from '../connection.ts';
+import type { Rule } from '../../src/rules/rule.ts';
+import { guardReturns, redirect } from '../leaked-lock/connection.ts';
 import { atomicForm } from './atomic.ts';
 import { LEADER, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
+import { type SessionLock, sessionLocks } from './check.ts';
 import { closureForm, wrappable } from './closure.ts';
 import { commonCaveats, spanCaveats } from './conditions.ts';
 import { transactionForm } from './in-transaction.ts';
@@ -87,7 +88,7 @@ function onPool(context: Context, site: LockSite, span: Span): Fix[] {
 }
 
 /** For --strict: the lock is sound, and the Go linter wants a comment that says so on it and on each unlock. */
-function annotate(context: Context, { site, span }: Finding<'session-lock'>): Fix {
+function annotate(context: Context, { site, span }: SessionLock): Fix {
   const { verdicts, pairing } = context.analysis;
   const calls = [site, ...(span?.unlocks ?? []), ...pairing.straysFor(site)].map(({ call }) => call);
   return ignoreFix(
@@ -98,7 +99,14 @@ function annotate(context: Context, { site, span }: Finding<'session-lock'>): Fi
   );
 }
 
-export const sessionLock: Transform<'session-lock'> = {
+export const sessionLock: Rule<'session-lock', SessionLock> = {
+  kind: 'session-lock',
+  title: 'Session advisory lock on a pool or a transaction',
+  harm: 'A session lock belongs to one connection and outlives its transaction. Through a pool, the unlock can reach another connection, and the lock stays held.',
+  remedy: 'Take a transaction lock, which PostgreSQL releases on commit or rollback.',
+
+  check: sessionLocks,
+
   fixes(finding, context) {
     const { site, span } = finding;
     if (!span)

@@ -1,8 +1,8 @@
-import type { LockSite } from '../../src/detect/sites.ts';
-import { conditionalUnlock, escapes, isPerIteration, type Span } from '../../src/detect/spans.ts';
-import { pointsToBool } from '../../src/detect/use.ts';
 import type { Node } from '../../src/go/node.ts';
 import { enclosingLoop, enclosingStatement, ownNodes } from '../../src/go/syntax.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { conditionalUnlock, escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { pointsToBool } from '../../src/locks/use.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';

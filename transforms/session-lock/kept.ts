@@ -1,8 +1,8 @@
-import { holdersOf } from '../../src/detect/holders.ts';
-import type { LockSite } from '../../src/detect/sites.ts';
-import { halvesOf, type Span } from '../../src/detect/spans.ts';
 import { quote } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
+import { holdersOf } from '../../src/locks/holders.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { halvesOf, type Span } from '../../src/locks/spans.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { replace } from '../../src/rewrite/statements.ts';

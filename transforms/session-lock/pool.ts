@@ -1,6 +1,6 @@
-import type { LockSite } from '../../src/detect/sites.ts';
 import type { Driver } from '../../src/drivers/driver.ts';
 import type { Node } from '../../src/go/node.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
 import type { Handle } from '../../src/resolve/handles.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import type { Imported } from '../../src/rewrite/fix.ts';

@@ -1,9 +1,9 @@
-import type { LockSite } from '../../src/detect/sites.ts';
-import { isNeverRead, pointsToBool, type Use, useOf } from '../../src/detect/use.ts';
-import { firstStep, stepOf } from '../../src/go/flow.ts';
+import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { deferralOf, enclosingFunction, enclosingStatement, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
+import type { LockSite } from '../../src/locks/sites.ts';
+import { isNeverRead, pointsToBool, type Use, useOf } from '../../src/locks/use.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { declarationOf } from '../../src/resolve/types.ts';

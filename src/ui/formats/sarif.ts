@@ -1,9 +1,9 @@
-import { KINDS } from '../../detect/kinds.ts';
-import type { Kind, Problem, ReportedFinding } from '../../engine/report.ts';
+import { RULES } from '../../../transforms/index.ts';
+import type { Problem, ReportedFinding } from '../../engine/report.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { printable } from '../terminal.ts';
 import { adviceOn } from './advice.ts';
 import { type Format, type FormatContext, jsonText, rootPath, TOOL } from './format.ts';
-import { RULES } from './rules.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
 
@@ -26,8 +26,7 @@ function locationOf(
   };
 }
 
-function ruleOf(kind: Kind): object {
-  const { title, harm, remedy } = RULES[kind];
+function ruleOf({ kind, title, harm, remedy }: Rule): object {
   const help = `${harm}\n\n${remedy} \`argus explain ${kind}\` shows the code before and after.`;
   return {
     id: kind,
@@ -42,7 +41,7 @@ function resultOf(finding: ReportedFinding, context: FormatContext): object {
   const { kind, severity, fix, obstacle, fingerprint } = finding;
   return {
     ruleId: kind,
-    ruleIndex: KINDS.indexOf(kind),
+    ruleIndex: RULES.findIndex((rule) => rule.kind === kind),
     level: severity === 'critical' ? 'error' : 'warning',
     message: messageOf(adviceOn(finding, context).join('\n')),
     locations: [locationOf(finding, context)],
@@ -61,7 +60,7 @@ export const sarif: Format = ({ findings, errors }, context) =>
     version: '2.1.0',
     runs: [
       {
-        tool: { driver: { name: TOOL, semanticVersion: context.version, rules: KINDS.map(ruleOf) } },
+        tool: { driver: { name: TOOL, semanticVersion: context.version, rules: RULES.map(ruleOf) } },
         columnKind: 'unicodeCodePoints',
         invocations: [
           {

@@ -1,0 +1,116 @@
+import { quote } from '../go/literals.ts';
+import type { Node } from '../go/node.ts';
+import { compact } from '../go/syntax.ts';
+import type { Query } from '../locks/queries.ts';
+import { integerOf, isIntegerLiteral, withoutConversions } from '../resolve/integers.ts';
+import type { Program } from '../resolve/program.ts';
+import { constantString } from '../resolve/strings.ts';
+import { referentOf } from '../resolve/types.ts';
+import { onlyValueOf } from '../resolve/writes.ts';
+import { HOLE, type Word } from '../sql/placeholders.ts';
+import type { SqlKey } from '../sql/statement.ts';
+import type { Range } from '../text/edits.ts';
+import { type KeyName, registeredKey } from './registry.ts';
+
+/** One argument of a lock function. */
+export interface Key {
+  /** Its SQL, with `?` for each value that Go supplies. */
+  readonly shape: string;
+  /** Those values. One that cannot be traced is left out. */
+  readonly inputs: readonly Node[];
+  /** Equal for two keys of one function that are sure to be the same. */
+  readonly identity: string;
+  /** Whether the identity holds across functions. */
+  readonly isConstant: boolean;
+  readonly value?: bigint;
+  /** Where an integer literal stands: in the SQL, or as a Go expression. */
+  readonly literal?: { readonly inSql: Range; readonly inGo?: undefined } | { readonly inGo: Node };
+  /** The constant or variable that names it. */
+  readonly declared?: Node;
+  readonly registered?: KeyName;
+}
+
+/** What a name stands for, followed through variables that hold one value only. */
+function aliasChain(program: Program, input: Node): Node[] {
+  const chain = [withoutConversions(program, input)];
+  for (const node of chain) {
+    const declared = referentOf(program, node);
+    const value = declared && chain.length < 16 ? onlyValueOf(program, declared) : undefined;
+    if (value) chain.push(withoutConversions(program, value));
+  }
+  return chain;
+}
+
+export function keyFromGo(program: Program, input: Node): Key {
+  const chain = aliasChain(program, input);
+  const [written, last] = [chain[0], chain.at(-1)] as [Node, Node];
+  const registered = registeredKey(program, last);
+  const value = registered?.value ?? integerOf(program, written);
+  const text = value === undefined ? constantString(program, last) : undefined;
+  const constant = value?.toString() ?? (text === undefined ? undefined : quote(text));
+  const names = chain.flatMap((node) => referentOf(program, node) ?? []);
+  return {
+    shape: '?',
+    inputs: [input],
+    identity: constant ?? compact(last),
+    isConstant: constant !== undefined,
+    value,
+    literal: isIntegerLiteral(written) ? { inGo: input } : undefined,
+    declared: value === undefined ? undefined : names.at(-1),
+    registered,
+  };
+}
+
+function namedArgument(args: readonly Node[], name: string): Node | undefined {
+  const quoted = quote(name);
+  const entry = args
+    .flatMap((argument) => argument.find('keyed_element', 'argument_list'))
+    .find(({ children }) => children[0]?.text === quoted);
+  return entry?.children[1];
+}
+
+/** The Go values in a word: what a placeholder binds, or what fills its holes. */
+function inputsOf({ args, text }: Query, word: Word): (Node | undefined)[] {
+  if (typeof word.binds === 'string') return [namedArgument(args, word.binds)];
+  if (word.binds !== undefined) return [args.at(-1)?.is('variadic_argument') ? undefined : args[word.binds]];
+  return [...word.text.matchAll(new RegExp(HOLE, 'g'))].map(
+    ({ index }) => text.pieceAt(word.start + index)?.piece.node,
+  );
+}
+
+export function keyOf(program: Program, query: Query, { words, literal }: SqlKey): Key {
+  if (literal) {
+    const { value } = literal;
+    return { shape: '?', inputs: [], identity: `${value}`, isConstant: true, value, literal: { inSql: literal } };
+  }
+  const found = words.flatMap((word) => inputsOf(query, word));
+  const spelled = words
+    .map((word) => (word.binds !== undefined ? HOLE : word.kind === 'SCONST' ? word.text : word.text.toLowerCase()))
+    .join('');
+  const [only] = found;
+  if (only && spelled === HOLE) return keyFromGo(program, only);
+
+  const parts = found.map((input) => input && keyFromGo(program, input));
+  const untraced = query.args.map(compact).join();
+  let next = 0;
+  return {
+    shape: spelled.replaceAll(HOLE, '?'),
+    inputs: found.flatMap((input) => input ?? []),
+    identity: spelled.replaceAll(HOLE, () => parts[next++]?.identity.replace(/^"(.*)"$/, "'$1'") ?? untraced),
+    isConstant:
+      parts.every((part) => part?.isConstant) &&
+      (query.statement.shape !== 'work' ||
+        words.every(({ kind }, i) => kind !== 'IDENT' || words[i + 1]?.text === '(')),
+  };
+}
+
+export function identityOf(keys: readonly Key[]): string {
+  return keys.map(({ identity }) => identity).join(', ');
+}
+
+/** False only if two lists of keys, perhaps of different functions, are sure to name different locks. */
+export function mayBeSame(a: readonly Key[], b: readonly Key[]): boolean {
+  return (
+    a.length === b.length && a.every((key, i) => !key.isConstant || !b[i]?.isConstant || key.identity === b[i].identity)
+  );
+}
