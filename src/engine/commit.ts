@@ -7,7 +7,8 @@ export interface Write {
   readonly path: string;
   /** Undefined for a file that must not exist yet. */
   readonly before: string | undefined;
-  readonly after: string;
+  /** Undefined deletes the file. */
+  readonly after: string | undefined;
 }
 
 /** Where a path's bytes are, or would be, once links are followed. */
@@ -92,6 +93,7 @@ export function commit(
     let current: Write | undefined;
     try {
       for (current of writes) {
+        if (current.after === undefined) continue;
         const made = fs.mkdirSync(dirname(current.path), { recursive: true });
         if (made !== undefined) created.push(made);
         stage(current.path, current.after);
@@ -102,7 +104,8 @@ export function commit(
       }
       journal.markStaged();
       for (current of writes) {
-        Journal.install(current.path);
+        if (current.after === undefined) fs.rmSync(current.path);
+        else Journal.install(current.path);
         done.push(current);
       }
     } catch (error) {

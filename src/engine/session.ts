@@ -1,12 +1,12 @@
 import { realpathSync } from 'node:fs';
-import { relative, resolve, sep } from 'node:path';
+import { basename, relative, resolve, sep } from 'node:path';
 import type { Analysis } from '../locks/analyse.ts';
 import type { Finding } from '../locks/finding.ts';
-import { Configs, pathMatcher } from '../project/config.ts';
+import { CONFIG_FILE, Configs, pathMatcher } from '../project/config.ts';
 import { resolveTargets, type Target } from '../project/discover.ts';
 import { overlayAt } from '../project/git.ts';
 import { type ScanRequest, scan } from '../project/scan.ts';
-import { isInside, Workspace } from '../project/workspace.ts';
+import { isInside, type Overlay, reading, Workspace } from '../project/workspace.ts';
 import { Program } from '../resolve/program.ts';
 import { analyse } from '../rules/inspect.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -55,12 +55,13 @@ async function targetsOf(cwd: string, paths: readonly string[], configs: Configs
   return resolveTargets(cwd, below.length > 0 ? below.map((dir) => relative(cwd, dir) || '.') : ['.']);
 }
 
-export async function openSession(options: Options, rules: readonly Rule[]): Promise<Session> {
+/** `overlay` stands in for files on the disk, by their real paths, as an editor's unsaved buffers do. */
+export async function openSession(options: Options, rules: readonly Rule[], overlay?: Overlay): Promise<Session> {
   const kinds = rules.map(({ kind }) => kind);
   const isDefault = (kind: string): boolean => !rules.some((rule) => rule.kind === kind && rule.isOptIn);
   const unknown = [...(options.select ?? []), ...(options.ignore ?? [])].find((kind) => !kinds.includes(kind));
   if (unknown !== undefined) throw new UserError(`unknown kind "${unknown}"; the kinds are ${kinds.join(', ')}`);
-  const cwd = realpathSync(options.cwd ?? process.cwd());
+  const cwd = reading(options.cwd ?? 'the working folder', () => realpathSync(options.cwd ?? process.cwd()));
   const known = new Set(
     options.baseline === undefined
       ? []
@@ -68,7 +69,7 @@ export async function openSession(options: Options, rules: readonly Rule[]): Pro
   );
   const past = options.since === undefined ? undefined : overlayAt(cwd, options.since);
 
-  const workspace = new Workspace();
+  const workspace = new Workspace(overlay);
   const configs = new Configs(workspace, cwd);
   const targets = await targetsOf(cwd, options.paths ?? [], configs);
   const request: ScanRequest = {
@@ -95,6 +96,20 @@ export async function openSession(options: Options, rules: readonly Rule[]): Pro
       (options.select?.includes(kind as Kind) ?? isDefault(kind)) && !options.ignore?.includes(kind as Kind),
     show: (path) => relative(cwd, path).replaceAll(sep, '/'),
   };
+}
+
+/** A change to one of these can change what is scanned, and how imports resolve. */
+const PROJECT_FILES = [CONFIG_FILE, 'go.mod', 'go.work'];
+
+/**
+ * The session with some files rewritten, added or removed. Only those are read and parsed again,
+ * and `base` keeps nothing of the result. Pass the same base each time, with all changes since.
+ */
+export async function sessionUnder(base: Session, overlay: Overlay): Promise<Session> {
+  const { options, rules, analysis } = base;
+  if ([...overlay.keys()].some((path) => PROJECT_FILES.includes(basename(path))))
+    return openSession(options, rules, analysis.program.scan.workspace.with(overlay).overlay);
+  return { ...base, analysis: await analyse(analysis.program.with(overlay), rules, analysis.strict) };
 }
 
 /** The findings of an analysis that are under the named paths and of the selected kinds. */

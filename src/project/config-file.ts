@@ -27,6 +27,18 @@ const FIX_SETTINGS = {
       v.description('More functions whose string argument names a lock.'),
     ),
   ),
+  header: v.nullish(
+    v.pipe(v.string('expected text'), v.description('A licence header for the files of the generated package.')),
+  ),
+  connection: v.nullish(
+    v.pipe(v.boolean('expected true or false'), v.description('The same as passing --connection to every fix.')),
+  ),
+  pooler: v.nullish(
+    v.pipe(
+      v.picklist(['session', 'transaction'], 'expected session or transaction'),
+      v.description('The mode of a pooler, such as PgBouncer, that stands before the database.'),
+    ),
+  ),
 };
 
 /** A YAML mapping with these keys among others. */

@@ -11,6 +11,12 @@ export interface Config {
   readonly packageDir: string;
   /** Functions that take a lock's name, besides the built-in ones. */
   readonly helpers: readonly string[];
+  /** The text of a licence header for generated files, as the user wrote it. */
+  readonly header: string | undefined;
+  /** Whether to apply the fixes that keep a lock on a connection of its own. */
+  readonly connection: boolean;
+  /** `transaction` if a transaction-mode pooler stands before the database. */
+  readonly pooler: 'session' | 'transaction' | undefined;
   excludes(path: string): boolean;
 }
 
@@ -19,6 +25,9 @@ const DEFAULTS: Config = {
   scanDirs: [],
   packageDir: 'internal/argus',
   helpers: [],
+  header: undefined,
+  connection: false,
+  pooler: undefined,
   excludes: () => false,
 };
 
@@ -55,6 +64,9 @@ export class Configs {
         scanDirs: (options?.scan_dirs ?? []).map((scanned) => resolve(home, scanned)),
         packageDir: fix?.package ?? DEFAULTS.packageDir,
         helpers: fix?.helpers ?? [],
+        header: fix?.header ?? undefined,
+        connection: fix?.connection ?? false,
+        pooler: fix?.pooler ?? undefined,
         excludes: await pathMatcher(home, fix?.exclude ?? []),
       });
     }

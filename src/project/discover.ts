@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { UserError } from '../text/errors.ts';
-import { childPath, type Workspace } from './workspace.ts';
+import { childPath, isInside, type Workspace } from './workspace.ts';
 
 export interface Target {
   readonly path: string;
@@ -49,6 +49,12 @@ export function walk(workspace: Workspace, root: string, within: 'tree' | 'modul
   };
   visit(root);
   return folders;
+}
+
+/** Whether a walk from `root` comes to `dir`. */
+export function isWalkedFrom(root: string, dir: string): boolean {
+  const names = relative(root, dir).split(sep);
+  return isInside(root, dir) && !names.some((name) => isHidden(name) || SKIPPED_DIRS.has(name));
 }
 
 export function foldersOf(workspace: Workspace, targets: readonly Target[]): Folder[] {

@@ -3,11 +3,25 @@ import type { Module, Modules } from './modules.ts';
 
 /** Imports among the packages whose source is at hand, by folder. It may hold a few too many. */
 export class ImportGraph {
-  readonly imports = new Map<string, Set<string>>();
-  readonly importers = new Map<string, Set<string>>();
+  readonly imports: Map<string, Set<string>>;
+  readonly importers: Map<string, Set<string>>;
   private readonly readers = new Map<Module, { pattern: string; dirs: Map<string, string | undefined> }>();
 
-  constructor(private readonly modules: Modules) {}
+  /** A graph that starts from `base` leaves that one as it is. */
+  constructor(
+    private readonly modules: Modules,
+    private readonly base?: ImportGraph,
+  ) {
+    this.imports = new Map(base?.imports);
+    this.importers = new Map(base?.importers);
+  }
+
+  private link(side: 'imports' | 'importers', from: string, to: string): void {
+    const linked = this[side].get(from);
+    if (linked?.has(to)) return;
+    if (linked && linked !== this.base?.[side].get(from)) linked.add(to);
+    else this[side].set(from, new Set(linked).add(to));
+  }
 
   private readerOf(module: Module): { pattern: string; dirs: Map<string, string | undefined> } {
     return cached(this.readers, module, () => {
@@ -33,8 +47,8 @@ export class ImportGraph {
       if (!dirs.has(importPath)) dirs.set(Buffer.from(importPath).toString(), this.modules.dirOf(importPath, module));
       const imported = dirs.get(importPath);
       if (imported === undefined) continue;
-      cached(this.imports, dir, () => new Set()).add(imported);
-      cached(this.importers, imported, () => new Set()).add(dir);
+      this.link('imports', dir, imported);
+      this.link('importers', imported, dir);
     }
   }
 }

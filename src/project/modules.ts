@@ -5,6 +5,8 @@ import type { Workspace } from './workspace.ts';
 export interface Module {
   readonly root: string;
   readonly path: string;
+  /** The version on the `go` line, such as `1.22.0`. Without that line Go assumes 1.16. */
+  readonly goVersion: string;
   /** Required versions, by module path. */
   readonly requires: ReadonlyMap<string, string>;
   /** Folders of the modules that local `replace` lines and `go.work` make importable. */
@@ -58,6 +60,7 @@ export class Modules {
       return {
         root,
         path,
+        goVersion: lines.find(([verb]) => verb === 'go')?.[1] ?? '1.16',
         requires: new Map(required.map(([, name = '', version = '']) => [name, version])),
         siblings: [...(used.some((use) => use.root === root) ? used : []), ...localModules(lines, root)],
       };
@@ -84,12 +87,21 @@ export class Modules {
   }
 }
 
+function isOlder(release: string, other: string): boolean {
+  const numbers = (version: string): number[] => (/\d+(?:\.\d+)*/.exec(version)?.[0] ?? '').split('.').map(Number);
+  const own = numbers(release);
+  const differences = numbers(other).map((part, i) => (own[i] ?? 0) - part);
+  return (differences.find((difference) => difference !== 0) ?? 0) < 0;
+}
+
 /** Whether go.mod asks for a release of a dependency older than `version`. */
 export function requiresOlder(module: Module, dependency: string, version: string): boolean {
-  const numbers = (release: string): number[] => (release.match(/\d+/g) ?? []).slice(0, 3).map(Number);
-  const wanted = numbers(version);
-  const differences = numbers(module.requires.get(dependency) ?? version).map((part, i) => part - (wanted[i] ?? 0));
-  return (differences.find((difference) => difference !== 0) ?? 0) < 0;
+  return isOlder(module.requires.get(dependency) ?? version, version);
+}
+
+/** Whether a module's code may use what a release of Go, such as `1.22`, added. */
+export function goAtLeast(module: Module, version: string): boolean {
+  return !isOlder(module.goVersion, version);
 }
 
 export function importPathOf(module: Module, dir: string): string {

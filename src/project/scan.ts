@@ -1,10 +1,10 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { isDefined, unique, uniqueBy } from '../text/collections.ts';
 import type { Configs } from './config.ts';
-import { type Folder, foldersOf, isGoSource, type Target, walk } from './discover.ts';
+import { type Folder, foldersOf, isGoSource, isWalkedFrom, type Target, walk } from './discover.ts';
 import { ignoredByGit } from './git.ts';
-import type { ImportGraph } from './import-graph.ts';
+import { ImportGraph } from './import-graph.ts';
 import { type Module, Modules } from './modules.ts';
 import { type Progress, Sifter } from './sifter.ts';
 import { isInside, type Overlay, type Workspace } from './workspace.ts';
@@ -42,7 +42,7 @@ export interface ScanRequest {
 export async function scan(workspace: Workspace, configs: Configs, request: ScanRequest): Promise<Scan> {
   const { targets } = request;
   const modules = new Modules(workspace);
-  const sifter = new Sifter(configs, modules);
+  const sifter = new Sifter(workspace, configs, modules);
   const { seen, sizingPools, graph } = sifter;
   for (const { path, isFile } of targets) await configs.load(isFile ? dirname(path) : path);
   const folders = foldersOf(workspace, targets);
@@ -78,7 +78,12 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     ...named.map(dirname),
     ...folders.filter(({ files }) => files.includes('go.mod')).map(({ dir }) => dir),
   ];
-  const result: Scan = {
+  const roots = unique([...namedDirs, ...homes]);
+  const isScanned = (path: string): boolean =>
+    isGoSource(basename(path)) &&
+    (!ignored.has(path) || askedFor(path)) &&
+    (seen.has(path) || roots.some((root) => isWalkedFrom(root, dirname(path))));
+  return {
     workspace,
     configs,
     modules,
@@ -93,15 +98,19 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
       const isNamed = namedFiles.has(path) || namedDirs.some((dir) => isInside(dir, path));
       return isNamed && config.enabled && !config.excludes(path) && !request.excludes(path);
     },
-    under: (overlay) => {
-      const overlaid = workspace.with(overlay);
-      const isWalked = (path: string): boolean => isGoSource(basename(path)) && (seen.has(path) || !existsSync(path));
-      const found = [...overlay.keys()].filter(
-        (path) => isWalked(path) && sifter.speaksOfLock(path, overlaid.bytes(path)),
-      );
-      const withLocks = [...result.withLocks.filter((path) => !overlay.has(path)), ...found].sort();
-      return { ...result, workspace: overlaid, withLocks };
+    under(this: Scan, overlay) {
+      const overlaid = this.workspace.with(overlay);
+      const untouched = (paths: readonly string[]): string[] => paths.filter((path) => !overlay.has(path));
+      const sifted = {
+        withLocks: untouched(this.withLocks),
+        sizingPools: untouched(this.sizingPools),
+        graph: new ImportGraph(modules, this.graph),
+      };
+      for (const [path, text] of overlay)
+        if (text !== null && isScanned(path)) sifter.siftOverlaid(overlaid, path, sifted);
+      sifted.withLocks.sort();
+      sifted.sizingPools.sort();
+      return { ...this, ...sifted, workspace: overlaid };
     },
   };
-  return result;
 }

@@ -1,12 +1,12 @@
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { cached } from '../text/collections.ts';
 import { CONFIG_FILE, type Config, type Configs, helperNames } from './config.ts';
 import { type Folder, isGoSource } from './discover.ts';
 import { ImportGraph } from './import-graph.ts';
 import type { Modules } from './modules.ts';
-import { type SkimJob, Skimmer } from './skim.ts';
+import { type SkimJob, type Skimmed, Skimmer } from './skim.ts';
 import { skimAll } from './skim-threads.ts';
-import { childPath } from './workspace.ts';
+import { childPath, type Workspace } from './workspace.ts';
 
 /** The search's first needles; all the others are signs of a lock. */
 const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
@@ -14,6 +14,22 @@ const LOCK_WORDS = ['pg_advisory', 'try_advisory', 'advisory_lock', 'advisory_xa
 const LOCK_BITS = -1 << POOL_SIZING.length;
 
 export type Progress = (done: number, total: number) => void;
+
+/** What the bytes of some files show. */
+export interface Sifted {
+  readonly withLocks: string[];
+  readonly sizingPools: string[];
+  /** Their imports are added to this. */
+  readonly graph: ImportGraph;
+}
+
+function record(into: Sifted, dir: string, { hits, imports }: Skimmed): void {
+  into.graph.note(dir, imports);
+  for (const [name, found] of hits) {
+    if (found & LOCK_BITS) into.withLocks.push(childPath(dir, name));
+    if (found & ~LOCK_BITS) into.sizingPools.push(childPath(dir, name));
+  }
+}
 
 /** Reads each Go file once, and notes all that can be known of it without parsing. */
 export class Sifter {
@@ -24,6 +40,7 @@ export class Sifter {
   private readonly needles = new Map<Config, string[]>();
 
   constructor(
+    private readonly workspace: Workspace,
     private readonly configs: Configs,
     modules: Modules,
   ) {
@@ -38,13 +55,21 @@ export class Sifter {
     ]);
   }
 
-  speaksOfLock(path: string, bytes: Buffer): boolean {
-    return (this.skimmer.searcherFor(this.needlesFor(dirname(path))).search(bytes) & LOCK_BITS) !== 0;
+  private jobFor(dir: string, names: readonly string[]): SkimJob {
+    return { dir, names, needles: this.needlesFor(dir), imports: this.graph.patternFor(dir) };
+  }
+
+  /** Sifts one file as a workspace's overlay has it. */
+  siftOverlaid(workspace: Workspace, path: string, into: Sifted): void {
+    const job = this.jobFor(dirname(path), [basename(path)]);
+    const skimmed = this.skimmer.skim(job, (_, take) => take(workspace.bytes(path), 0));
+    record(into, job.dir, skimmed);
   }
 
   /** The files, not seen before, that speak of a lock. */
   async sift(folders: readonly Folder[], onProgress?: Progress): Promise<string[]> {
     const jobs: SkimJob[] = [];
+    const sifted: Sifted = { withLocks: [], sizingPools: this.sizingPools, graph: this.graph };
     let done = this.seen.size;
     for (const { dir, files } of folders) {
       if (files.includes(CONFIG_FILE)) await this.configs.load(dir);
@@ -53,23 +78,18 @@ export class Sifter {
         const path = childPath(dir, name);
         if (!isGoSource(name) || this.seen.has(path)) continue;
         this.seen.add(path);
-        names.push(name);
+        if (this.workspace.overlay.has(path)) this.siftOverlaid(this.workspace, path, sifted);
+        else names.push(name);
       }
-      if (names.length === 0) continue;
-      jobs.push({ dir, names, needles: this.needlesFor(dir), imports: this.graph.patternFor(dir) });
+      if (names.length > 0) jobs.push(this.jobFor(dir, names));
     }
 
-    const withLocks: string[] = [];
-    await skimAll(this.skimmer, jobs, ({ dir, names }, { hits, imports }) => {
-      this.graph.note(dir, imports);
-      for (const [name, found] of hits) {
-        if (found & LOCK_BITS) withLocks.push(childPath(dir, name));
-        if (found & ~LOCK_BITS) this.sizingPools.push(childPath(dir, name));
-      }
+    await skimAll(this.skimmer, jobs, ({ dir, names }, skimmed) => {
+      record(sifted, dir, skimmed);
       done += names.length;
       onProgress?.(done, this.seen.size);
     });
     this.sizingPools.sort();
-    return withLocks.sort();
+    return sifted.withLocks.sort();
   }
 }

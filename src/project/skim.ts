@@ -29,21 +29,21 @@ const HEAD_BYTES = 1024;
 const PAST_IMPORTS = /(?:^|\n)package [\s\S]*?\n(?:func|type|var|const) [^\n]*[{(]\r?\n/;
 
 /** Imports come first, so a file is read only as far as its first other declaration. */
-function headOf(length: number): string {
+function headOf(bytes: Buffer): string {
   let head = '';
-  for (let size = HEAD_BYTES; head.length < length && !PAST_IMPORTS.test(head); size *= 4)
-    head = scratch.toString('latin1', 0, Math.min(size, length));
+  for (let size = HEAD_BYTES; head.length < bytes.length && !PAST_IMPORTS.test(head); size *= 4)
+    head = bytes.toString('latin1', 0, size);
   return head;
 }
 
 /** Reads a file into the scratch buffer, in pieces that overlap a little. */
-function eachPiece(path: string, take: (length: number, offset: number) => void): void {
+function eachPiece(path: string, take: (bytes: Buffer, offset: number) => void): void {
   reading(path, () => {
     const fd = openSync(path, 'r');
     try {
       for (let offset = 0; ; offset += scratch.length - OVERLAP) {
         const length = readSync(fd, scratch, 0, scratch.length, offset);
-        take(length, offset);
+        take(scratch.subarray(0, length), offset);
         if (length < scratch.length) return;
       }
     } finally {
@@ -56,22 +56,23 @@ export class Skimmer {
   private readonly searchers = new Map<string, Searcher>();
   private readonly patterns = new Map<string, RegExp>();
 
-  searcherFor(needles: readonly string[]): Searcher {
+  private searcherFor(needles: readonly string[]): Searcher {
     return cached(this.searchers, needles.join(), () => new Searcher(needles));
   }
 
-  skim({ dir, names, needles, imports: wanted }: SkimJob): Skimmed {
+  /** Files are read from the disk, unless `read` gives their bytes. */
+  skim({ dir, names, needles, imports: wanted }: SkimJob, read = eachPiece): Skimmed {
     const searcher = this.searcherFor(needles);
     const pattern = wanted && cached(this.patterns, wanted, () => new RegExp(`"(?:${wanted})"`, 'g'));
     const hits: [string, number][] = [];
     const imports = new Set<string>();
     for (const name of names) {
       let found = 0;
-      eachPiece(childPath(dir, name), (length, offset) => {
+      read(childPath(dir, name), (bytes, offset) => {
         // Go source has no NUL byte. UTF-16 does, and it would hide every needle.
-        const isWide = offset === 0 && length > 3 && (scratch[2] === 0 || scratch[3] === 0);
-        found |= isWide ? -1 : searcher.search(scratch.subarray(0, length));
-        if (offset === 0 && pattern) for (const path of headOf(length).match(pattern) ?? []) imports.add(path);
+        const isWide = offset === 0 && (bytes[2] === 0 || bytes[3] === 0);
+        found |= isWide ? -1 : searcher.search(bytes);
+        if (offset === 0 && pattern) for (const path of headOf(bytes).match(pattern) ?? []) imports.add(path);
       });
       if (found !== 0) hits.push([name, found]);
     }

@@ -29,8 +29,9 @@ export class Workspace {
     this.overlaid = groupBy(paths, dirname);
   }
 
+  /** The same files under one more overlay. */
   with(overlay: Overlay): Workspace {
-    return new Workspace(overlay, this.disk);
+    return new Workspace(new Map([...this.overlay, ...overlay]), this.disk);
   }
 
   list(dir: string): Listing {
