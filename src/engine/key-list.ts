@@ -5,7 +5,7 @@ import type { Analysis } from '../locks/analyse.ts';
 import { pathsIn } from '../project/discover.ts';
 import { ignoredByGit } from '../project/git.ts';
 import { loadSqlParser } from '../sql/parser.ts';
-import { readScript } from '../sql/statement.ts';
+import { locksInScript } from '../sql/routines.ts';
 import { homeOf } from '../support/support.ts';
 import { compare, groupBy, isDefined, unique, uniqueBy } from '../text/collections.ts';
 import { Lines } from '../text/lines.ts';
@@ -75,8 +75,8 @@ async function inSqlFiles(session: Session): Promise<Sighting[]> {
     .flatMap((path) => {
       const text = scan.workspace.read(path);
       const lines = new Lines(text);
-      return readScript(text)
-        .filter(({ fn }) => fn.action === 'lock')
+      return locksInScript(text)
+        .calls.filter(({ fn }) => fn.action === 'lock')
         .map(({ fn, at, keys }): Sighting => {
           const values = keys.flatMap(({ literal }) => literal?.value ?? []);
           const spelled = keys.map(({ words }) => words.map((word) => word.text).join(''));

@@ -7,8 +7,8 @@ import type { Program } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { referentOf } from '../resolve/types.ts';
 import { onlyValueOf } from '../resolve/writes.ts';
+import type { SqlKey } from '../sql/literal.ts';
 import { HOLE, type Word } from '../sql/placeholders.ts';
-import type { SqlKey } from '../sql/statement.ts';
 import type { Range } from '../text/edits.ts';
 import { type KeyName, registeredKey } from './registry.ts';
 
@@ -78,15 +78,39 @@ function inputsOf({ args, text }: Query, word: Word): (Node | undefined)[] {
   );
 }
 
-export function keyOf(program: Program, query: Query, { words, literal }: SqlKey): Key {
-  if (literal) {
-    const { value } = literal;
-    return { shape: '?', inputs: [], identity: `${value}`, isConstant: true, value, literal: { inSql: literal } };
-  }
-  const found = words.flatMap((word) => inputsOf(query, word));
-  const spelled = words
+/** A key's SQL in one letter case and without spaces, with HOLE for each placeholder. */
+function spell(words: readonly Word[]): string {
+  return words
     .map((word) => (word.binds !== undefined ? HOLE : word.kind === 'SCONST' ? word.text : word.text.toLowerCase()))
     .join('');
+}
+
+/** Whether a key's SQL names no column or variable. The name of a function or of a type is neither. */
+function namesNothing(words: readonly Word[]): boolean {
+  const isCast = (word: Word | undefined): boolean => /^(?:::|as)$/i.test(word?.text ?? '');
+  return words.every((word, i) => {
+    const isName = word.kind !== 'SCONST' && /^["\p{L}_]/u.test(word.text);
+    return !isName || /^[(.]$/.test(words[i + 1]?.text ?? '') || isCast(word) || isCast(words[i - 1]);
+  });
+}
+
+/** A key as SQL alone gives it, with no Go code to supply values. */
+export function keyFromSql({ words, literal }: SqlKey): Key {
+  if (literal) {
+    const { value, written } = literal;
+    const isConstant = value !== undefined;
+    return { shape: '?', inputs: [], identity: `${value ?? written}`, isConstant, value, literal: { inSql: literal } };
+  }
+  const spelled = spell(words);
+  const identity = spelled.replaceAll(HOLE, '?');
+  return { shape: identity, inputs: [], identity, isConstant: !spelled.includes(HOLE) && namesNothing(words) };
+}
+
+export function keyOf(program: Program, query: Query, key: SqlKey): Key {
+  if (key.literal) return keyFromSql(key);
+  const { words } = key;
+  const found = words.flatMap((word) => inputsOf(query, word));
+  const spelled = spell(words);
   const [only] = found;
   if (only && spelled === HOLE) return keyFromGo(program, only);
 
@@ -97,10 +121,7 @@ export function keyOf(program: Program, query: Query, { words, literal }: SqlKey
     shape: spelled.replaceAll(HOLE, '?'),
     inputs: found.flatMap((input) => input ?? []),
     identity: spelled.replaceAll(HOLE, () => parts[next++]?.identity.replace(/^"(.*)"$/, "'$1'") ?? untraced),
-    isConstant:
-      parts.every((part) => part?.isConstant) &&
-      (query.statement.shape !== 'work' ||
-        words.every(({ kind }, i) => kind !== 'IDENT' || words[i + 1]?.text === '(')),
+    isConstant: parts.every((part) => part?.isConstant) && namesNothing(words),
   };
 }
 

@@ -1,16 +1,11 @@
 import type { ParseResult, SelectStmt, Node as SqlNode } from 'libpg-query';
-import { cached } from '../text/collections.ts';
-import type { Range } from '../text/edits.ts';
+import { recent } from './cache.ts';
 import { type LockFunction, lockFunction } from './functions.ts';
-import { parseSql, scanSql } from './parser.ts';
-import { asServerSql, mergePlaceholders, type Word } from './placeholders.ts';
-
-export interface SqlKey {
-  /** The argument without casts around it. */
-  readonly words: readonly Word[];
-  /** Set if it is an integer literal; the range covers its sign and digits. */
-  readonly literal?: Range & { readonly value: bigint };
-}
+import { readKey, type SqlKey, uncast } from './literal.ts';
+import { parseSql } from './parser.ts';
+import { asServerSql, type Word } from './placeholders.ts';
+import { namesOf, nodesIn } from './tree.ts';
+import { argumentsAt, isDoBody, nameOf, wordsInString, wordsOf } from './words.ts';
 
 export interface LockCall {
   readonly fn: LockFunction;
@@ -34,79 +29,42 @@ export interface Statement {
   readonly placeholders: readonly Word[];
   /** Whether the result column takes its name from the lock function. */
   readonly unaliased: boolean;
+  /** PostgreSQL's parse tree, unless it is a fragment. Every placeholder is `$1`, and locations are not those of the text. */
+  readonly tree: ParseResult | undefined;
 }
-
-const statements = new Map<string, Statement>();
 
 /** Reads the lock calls in a SQL string. A string that is not SQL has none. */
-export function readStatement(sql: string): Statement {
-  return cached(statements, sql, () => {
-    const words = wordsOf(sql, 0);
-    const tree = parseSql(asServerSql(words));
-    const bodies = words.filter((word, i) => word.kind === 'SCONST' && isDoBody(words, i));
-    const calls = tree && !invokesLock(tree) ? [] : callsIn(words);
-    calls.push(...bodies.flatMap((body) => callsIn(bodyWords(body))));
-    const select = selectOf(tree);
-    return {
-      calls: calls.sort((a, b) => a.at - b.at),
-      shape: shapeOf(tree, calls.length),
-      doesWork: !tree?.stmts?.every(
-        (each) =>
-          (each.stmt && 'VariableSetStmt' in each.stmt) || /^(?:plain|locks-only)$/.test(shapeOf({ stmts: [each] }, 1)),
-      ),
-      placeholders: words.filter((word) => word.binds !== undefined),
-      unaliased: select?.targetList?.some((target) => 'ResTarget' in target && !target.ResTarget.name) ?? false,
-    };
-  });
-}
+export const readStatement = recent((sql: string): Statement => {
+  const words = wordsOf(sql) ?? [];
+  const tree = parseSql(asServerSql(words));
+  const invokesLock = nodesIn(tree, 'FuncCall').some((call) => isLockCall({ FuncCall: call }));
+  const calls = tree && !invokesLock ? [] : lockCallsIn(words);
+  const bodies = words.filter((_, i) => isDoBody(words, i));
+  calls.push(...bodies.flatMap((body) => lockCallsIn(wordsInString(body) ?? [])));
+  const select = selectOf(tree);
+  return {
+    calls: calls.sort((a, b) => a.at - b.at),
+    shape: shapeOf(tree, calls.length),
+    doesWork: !tree?.stmts?.every(
+      (each) =>
+        (each.stmt && 'VariableSetStmt' in each.stmt) || /^(?:plain|locks-only)$/.test(shapeOf({ stmts: [each] }, 1)),
+    ),
+    placeholders: words.filter((word) => word.binds !== undefined),
+    unaliased: select?.targetList?.some((target) => 'ResTarget' in target && !target.ResTarget.name) ?? false,
+    tree,
+  };
+});
 
-/** The lock calls of a `.sql` file, those in the bodies of its functions included. */
-export function readScript(sql: string): LockCall[] {
-  const words = wordsOf(sql, 0);
-  const bodies = words.filter((word) => word.kind === 'SCONST' && word.text.startsWith('$'));
-  return [words, ...bodies.map(bodyWords)].flatMap(callsIn).sort((a, b) => a.at - b.at);
-}
-
-function wordsOf(sql: string, offset: number): Word[] {
-  const tokens = scanSql(sql) ?? [];
-  return mergePlaceholders(tokens.map((token) => ({ ...token, start: token.start + offset, end: token.end + offset })));
-}
-
-function isDoBody(words: readonly Word[], index: number): boolean {
-  return [1, 3].some((back) => words[index - back]?.text.toUpperCase() === 'DO');
-}
-
-function bodyWords(body: Word): Word[] {
-  const quote = /^\$[^$]*\$/.exec(body.text)?.[0].length ?? 1;
-  return wordsOf(body.text.slice(quote, -quote), body.start + quote);
-}
-
-function invokesLock(tree: ParseResult): boolean {
-  return /"funcname":\[(?:\{"String":\{"sval":"pg_catalog"\}\},)?\{"String":\{"sval":"pg_(?:try_)?advisory_/.test(
-    JSON.stringify(tree),
-  );
-}
-
-function callsIn(words: readonly Word[]): LockCall[] {
+/** The calls of lock functions among words. A function's name after FUNCTION, as in GRANT, is not a call. */
+export function lockCallsIn(words: readonly Word[]): LockCall[] {
   return words.flatMap((word, i) => {
-    const quoted = word.text.startsWith('"');
-    const fn = lockFunction(quoted ? word.text.slice(1, -1) : word.text.toLowerCase());
-    const schema = words[i - 1]?.text === '.' ? words[i - 2]?.text.toLowerCase() : 'pg_catalog';
-    if (!fn || words[i + 1]?.text !== '(' || schema !== 'pg_catalog') return [];
-    return [{ fn, at: word.start + Number(quoted), keys: argumentsAt(words, i + 2).map(keyOf) }];
+    const fn = words[i + 1]?.text === '(' ? lockFunction(nameOf(word)) : undefined;
+    const schema = words[i - 1]?.text === '.' ? words[i - 2] : undefined;
+    const isNamed = words[i - (schema ? 3 : 1)]?.text.toLowerCase() === 'function';
+    if (!fn || isNamed || (schema && nameOf(schema) !== 'pg_catalog')) return [];
+    const keys = argumentsAt(words, i + 2).map((key, _, all) => readKey(key, all.length === 1 ? 'int8' : 'int4'));
+    return [{ fn, at: word.start + Number(word.text.startsWith('"')), keys }];
   });
-}
-
-function argumentsAt(words: readonly Word[], from: number): Word[][] {
-  const found: Word[][] = [[]];
-  for (let i = from, depth = 0; i < words.length; i++) {
-    const word = words[i] as Word;
-    if (word.text === '(' || word.text === '[') depth++;
-    if ((word.text === ')' || word.text === ']') && --depth < 0) break;
-    if (word.text === ',' && depth === 0) found.push([]);
-    else found.at(-1)?.push(word);
-  }
-  return found.filter((argument) => argument.length > 0);
 }
 
 function selectOf(tree: ParseResult | undefined): SelectStmt | undefined {
@@ -119,36 +77,10 @@ function soleTarget(select: SelectStmt | undefined): SqlNode | undefined {
   return target && 'ResTarget' in target ? target.ResTarget.val : undefined;
 }
 
-function uncast(node: SqlNode | undefined): SqlNode | undefined {
-  return node && 'TypeCast' in node ? uncast(node.TypeCast.arg) : node;
-}
-
-const INTEGER = /^(?:\d[\d_]*|0[xob][\da-f_]+)$/i;
-
-function keyOf(words: readonly Word[]): SqlKey {
-  let value = uncast(soleTarget(selectOf(parseSql(`SELECT ${asServerSql(words)}`))));
-  if (value && 'A_Expr' in value && !value.A_Expr.lexpr) value = uncast(value.A_Expr.rexpr);
-  if (!value || !('A_Const' in value || 'ParamRef' in value || 'ColumnRef' in value)) return { words };
-
-  const first = words.findIndex((word) => !/^(?:cast|\(|[-+])$/i.test(word.text));
-  const atom = words[first] as Word;
-  const sign = /^[-+]$/.test(words[first - 1]?.text ?? '') ? words[first - 1] : undefined;
-  const signs = words.slice(0, first).filter((word) => /^[-+]$/.test(word.text)).length;
-  if (signs > Number(sign !== undefined) || words[first + 1]?.text === '.') return { words };
-  const [, minus, digits = ''] = /^'?(-?)(.*?)'?$/s.exec(atom.text) ?? [];
-  const bare = sign ? [sign, atom] : [atom];
-  if (!('A_Const' in value) || !INTEGER.test(digits)) return { words: bare };
-  const magnitude = BigInt(digits.replaceAll('_', ''));
-  const negative = (sign?.text === '-') !== (minus === '-');
-  return {
-    words: bare,
-    literal: { start: (sign ?? atom).start, end: atom.end, value: negative ? -magnitude : magnitude },
-  };
-}
-
 function isLockCall(node: SqlNode | undefined): boolean {
-  const name = node && 'FuncCall' in node ? node.FuncCall.funcname?.at(-1) : undefined;
-  return name !== undefined && 'String' in name && lockFunction(name.String.sval ?? '') !== undefined;
+  return (
+    node !== undefined && 'FuncCall' in node && lockFunction(namesOf(node.FuncCall.funcname).at(-1) ?? '') !== undefined
+  );
 }
 
 function shapeOf(tree: ParseResult | undefined, calls: number): Statement['shape'] {

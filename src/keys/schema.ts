@@ -1,0 +1,119 @@
+import { STRING_TYPES, stringValue } from '../go/literals.ts';
+import { isGoSource, pathsIn, walk } from '../project/discover.ts';
+import type { Module } from '../project/modules.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import type { SqlEffects } from '../sql/effects.ts';
+import type { LockFunction } from '../sql/functions.ts';
+import { type Link, linksInScript, locksInScript } from '../sql/routines.ts';
+import { decodeScript } from '../sql/script.ts';
+import { cached, groupBy } from '../text/collections.ts';
+import { Lines } from '../text/lines.ts';
+import { type Key, keyFromSql } from './key.ts';
+
+/** A lock that the database takes by itself, inside a function or a procedure. Names are without their schemas. */
+export interface SchemaLock {
+  readonly fn: LockFunction;
+  /** A key that is not constant varies. */
+  readonly keys: readonly Key[];
+  /** The function or procedure that the call stands in. */
+  readonly routine: string;
+  /** That routine, and those that lead to it by calls and triggers. */
+  readonly routines: ReadonlySet<string>;
+  /** The tables whose triggers lead to it. */
+  readonly tables: ReadonlySet<string>;
+  readonly path: string;
+  readonly line: number;
+}
+
+export interface Schema {
+  readonly locks: readonly SchemaLock[];
+  /** The statements that speak of a lock and cannot be read, so that there may be more locks. */
+  readonly unread: readonly { readonly path: string; readonly line: number; readonly reason: string }[];
+}
+
+/** A `.sql` file, or a string in a Go file. */
+interface Script {
+  readonly path: string;
+  readonly text: string;
+  lineAt(offset: number): number;
+}
+
+export function isScript(name: string): boolean {
+  return /\.sql$/i.test(name);
+}
+
+/** The scripts among files whose text matches `wanted`. One is read at a time, as a dump may be large. */
+function* scriptsIn(program: Program, paths: readonly string[], wanted: RegExp): Generator<Script> {
+  for (const path of paths) {
+    const text = decodeScript(program.scan.workspace.bytes(path));
+    if (!wanted.test(text)) continue;
+    if (isScript(path)) {
+      const lines = new Lines(text);
+      yield { path, text, lineAt: (offset) => lines.lineAt(offset) };
+      continue;
+    }
+    const file = program.file(path);
+    for (const declaration of file.declarations.filter((each) => wanted.test(each.text))) {
+      for (const literal of declaration.root?.find(...STRING_TYPES) ?? []) {
+        const sql = stringValue(literal);
+        if (wanted.test(sql)) yield { path, text: sql, lineAt: (at) => file.lines.lineAt(literal.start + 1 + at) };
+      }
+    }
+  }
+}
+
+const CREATES = /\bcreate\s+(?:or\s+replace\s+)?(?:constraint\s+)?(?:function|procedure|trigger)\b/i;
+
+/** For each routine, the routines and the tables that lead to it. */
+function causesAmong(links: readonly Link[]): (routine: string) => Pick<SchemaLock, 'routines' | 'tables'> {
+  const edges = links.flatMap((link) => [
+    ...link.calls.map((name) => ({ link, to: `routine ${name}` })),
+    ...link.writes.map((name) => ({ link, to: `table ${name}` })),
+  ]);
+  const leadingTo = groupBy(edges, ({ to }) => to);
+  return (routine) => {
+    const found = { routine: new Set([routine]), table: new Set<string>() };
+    const reached = new Set([`routine ${routine}`]);
+    for (const target of reached) {
+      for (const { link } of leadingTo.get(target) ?? []) {
+        found[link.kind].add(link.name);
+        reached.add(`${link.kind} ${link.name}`);
+      }
+    }
+    return { routines: found.routine, tables: found.table };
+  };
+}
+
+/** The locks in the routines that a module's `.sql` files and Go strings create. The parsers must be loaded. */
+export const schemaOf = remembered<Schema, Module>({ locks: [], unread: [] }, (program, module) => {
+  const folders = walk(program.scan.workspace, module.root, 'module');
+  const scripts = pathsIn(folders, isScript);
+  const sources = program.scan.withLocks.filter((path) => program.moduleOf(program.file(path)) === module);
+  const locks: Omit<SchemaLock, 'routines' | 'tables'>[] = [];
+  const unread: Schema['unread'][number][] = [];
+  for (const { path, text, lineAt } of scriptsIn(program, [...scripts, ...sources], CREATES)) {
+    const { calls, failures } = locksInScript(text);
+    for (const { at, reason } of failures) unread.push({ path, line: lineAt(at), reason });
+    for (const { fn, keys, at, routine } of calls) {
+      if (routine !== undefined && fn.action === 'lock')
+        locks.push({ fn, keys: keys.map(keyFromSql), routine, path, line: lineAt(at) });
+    }
+  }
+  if (locks.length === 0) return { locks: [], unread };
+
+  // A trigger may be created far from its function, in a file that does not speak of locks.
+  const links: Link[][] = [];
+  for (const { text } of scriptsIn(program, [...scripts, ...pathsIn(folders, isGoSource)], CREATES))
+    links.push(linksInScript(text));
+  const causesOf = causesAmong(links.flat());
+  const known = new Map<string, ReturnType<typeof causesOf>>();
+  return {
+    locks: locks.map((lock) => ({ ...lock, ...cached(known, lock.routine, () => causesOf(lock.routine)) })),
+    unread,
+  };
+});
+
+/** Whether SQL with these effects is seen to set off a lock. If they are not complete, it may do so unseen. */
+export function setsOff({ calls, writes }: SqlEffects, { routines, tables }: SchemaLock): boolean {
+  return calls.some((name) => routines.has(name)) || writes.some((name) => tables.has(name));
+}
