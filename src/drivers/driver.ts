@@ -6,6 +6,34 @@ export type Role = 'pool' | 'conn' | 'dedicated' | 'tx' | 'session';
 /** What a call, or the chain of calls that finishes it, evaluates to. */
 export type Yield = 'error' | 'result-and-error' | 'other';
 
+/** What a call does to the handle that it is made on. */
+export type Effect =
+  /** Takes a connection out of a pool. */
+  | 'acquire'
+  /** Gives a connection back to its pool, with whatever session locks it holds. */
+  | 'release'
+  /** Ends a session, or every session of a pool. */
+  | 'close'
+  /** Takes a connection away from its pool for good. */
+  | 'detach'
+  /** Hands a callback the driver's own connection, by which it can have the session ended. */
+  | 'expose'
+  | 'begin'
+  /** Commits or rolls back. */
+  | 'end'
+  /** Runs a callback with a connection that goes back to its pool afterwards. */
+  | 'lend'
+  /** Runs a callback in a transaction. */
+  | 'transact'
+  /** Returns another value that stands for the same session, or the same pool. */
+  | 'unwrap'
+  /** Sends something to the server. */
+  | 'query'
+  /** Answers whether the session has ended, without asking the server. */
+  | 'is-closed';
+
+type Effects = Readonly<Record<string, Effect>>;
+
 export interface QueryMethod {
   /** The position of the SQL among the arguments. Bind arguments follow it. */
   readonly sql: number;
@@ -39,8 +67,12 @@ export interface Driver {
   readonly queries: Readonly<Record<string, QueryMethod>>;
   /** Methods that return the same handle with other settings. */
   readonly modifiers?: readonly string[];
-  /** Methods that pass a callback a handle, with that handle's role. */
-  readonly callbacks?: Readonly<Record<string, Role>>;
+  /** The effects of methods. Those under `any` hold for every role. Each method in `queries` is a `query`. */
+  readonly effects: Readonly<Partial<Record<Exclude<Role, 'session'> | 'any', Effects>>>;
+  /** Package-level functions that act on a handle, with its position among their arguments. */
+  readonly functions?: Readonly<Record<string, { readonly effect: Effect; readonly handle: number }>>;
+  /** Set if a call whose context has ended is dropped unsent, and its connection stays in use. */
+  readonly dropsCancelledCalls?: true;
   /** Methods of the user's that the library calls with a transaction. */
   readonly hooks?: RegExp;
   readonly placeholder: '$' | '?';

@@ -1,4 +1,4 @@
-import type { Driver, LibraryType, QueryMethod } from './driver.ts';
+import type { Driver, Effect, LibraryType, QueryMethod } from './driver.ts';
 import { DRIVERS } from './table.ts';
 
 export interface DriverType extends LibraryType {
@@ -14,7 +14,7 @@ const CONSTRUCTORS = new Map(DRIVERS.flatMap((driver) => Object.entries(driver.c
 const HANDLE_INTERFACES =
   /^(?:github\.com\/uptrace\/bun\.(?:IDB|IConn)|github\.com\/jmoiron\/sqlx\.(?:Ext|Execer|Queryer)(?:Context)?)$/;
 
-function own<T>(record: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
+function own<T>(record: Readonly<Partial<Record<string, T>>> | undefined, key: string): T | undefined {
   return record && Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
@@ -47,16 +47,43 @@ export function queryMethod(driver: Driver, name: string): QueryMethod | undefin
   return own(driver.queries, name);
 }
 
-export function callbackRole(driver: Driver, name: string): LibraryType['role'] {
-  return own(driver.callbacks, name);
+/** A method's effect on a handle of this role. Where the role is in doubt, only what holds for every role counts. */
+export function methodEffect(driver: Driver, role: string, name: string): Effect | undefined {
+  return (
+    own(own(driver.effects, role), name) ?? own(driver.effects.any, name) ?? (queryMethod(driver, name) && 'query')
+  );
+}
+
+/** The method that has an effect on a handle of this role. */
+export function methodWith(driver: Driver, role: string, effect: Effect): string | undefined {
+  return Object.entries({ ...own(driver.effects, role), ...driver.effects.any }).find(([, has]) => has === effect)?.[0];
+}
+
+const FUNCTIONS = new Map(DRIVERS.flatMap(({ functions = {} }) => Object.entries(functions)));
+
+export function functionEffect(name: string): { effect: Effect; handle: number } | undefined {
+  return FUNCTIONS.get(name);
+}
+
+function namesWithEffects({ effects, queries }: Driver): string[] {
+  return [...Object.values(effects), queries].flatMap(Object.keys);
+}
+
+const EFFECT_NAMES = new Map(DRIVERS.map((driver) => [driver, new Set(namesWithEffects(driver))]));
+const ANY_EFFECT_NAME = new Set([...DRIVERS.flatMap(namesWithEffects), ...[...FUNCTIONS.keys()].map(bareName)]);
+
+/** Whether any library has a method or function of this name. It spares resolving the others. */
+export function mayHaveEffect(name: string): boolean {
+  return ANY_EFFECT_NAME.has(name);
 }
 
 /** Whether the table knows this field or method of a library's type. */
 export function hasMember(owner: string, member: string): boolean {
   const driver = TYPES.get(owner)?.driver;
   if (!driver) return false;
-  const known = memberType(owner, member) ?? queryMethod(driver, member) ?? callbackRole(driver, member);
-  return known !== undefined || ['SendBatch', 'SetMaxOpenConns'].includes(member);
+  return (
+    memberType(owner, member) !== undefined || EFFECT_NAMES.get(driver)?.has(member) || member === 'SetMaxOpenConns'
+  );
 }
 
 /** How any driver's method of this name takes SQL at this position, for a receiver of unknown type. */

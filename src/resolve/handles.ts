@@ -1,5 +1,5 @@
-import type { Driver, Role } from '../drivers/driver.ts';
-import { callbackRole, driverType, isHandleInterface, likelyQueryMethod } from '../drivers/lookup.ts';
+import type { Driver, Effect, Role } from '../drivers/driver.ts';
+import { driverType, isHandleInterface, likelyQueryMethod, methodEffect } from '../drivers/lookup.ts';
 import { DRIVERS } from '../drivers/table.ts';
 import type { Node } from '../go/node.ts';
 import {
@@ -65,6 +65,8 @@ function modified(program: Program, node: Node): Node | undefined {
   return owner && driverType(owner.name)?.driver.modifiers?.includes(calledName(node)) ? unparen(receiver) : undefined;
 }
 
+const CALLBACK_ROLES: Partial<Record<Effect, Handle['role']>> = { lend: 'conn', transact: 'tx' };
+
 /** gorm has one type for all three roles, so its values are judged by where they come from. */
 function sessionRole(program: Program, start: Node, root: Node, driver: Driver): Handle {
   const { sources, unseen } = originsOf(program, start, (node) => {
@@ -83,8 +85,10 @@ function sessionRole(program: Program, start: Node, root: Node, driver: Driver):
     const fn = asParameter(declared)?.fn;
     if (fn?.is('method_declaration') && driver.hooks?.test(fn.get('name')?.text ?? '')) return [as('tx')];
     const { handedTo = [], asCallback = [] } = fn ? callsOf(program, fn) : {};
-    const roles = [...handedTo, ...asCallback].map((call) => callbackRole(driver, calledName(call))).filter(isDefined);
-    return roles.length > 0 ? roles.map((role) => as(role as Handle['role'])) : [as('pool', true)];
+    const roles = [...handedTo, ...asCallback].flatMap(
+      (call) => CALLBACK_ROLES[methodEffect(driver, 'any', calledName(call)) ?? 'query'] ?? [],
+    );
+    return roles.length > 0 ? roles.map((role) => as(role)) : [as('pool', true)];
   });
   return mergeHandles(root, [...made, ...handed], true);
 }

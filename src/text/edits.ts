@@ -1,3 +1,5 @@
+import MagicString from 'magic-string';
+
 /** Offsets count UTF-16 units of the original text. */
 export interface Range {
   readonly start: number;
@@ -38,11 +40,11 @@ export function applyEdits(
   edits: readonly Edit[],
   range: Range = { start: 0, end: text.length },
 ): string {
-  let result = '';
-  let offset = range.start;
+  const edited = new MagicString(text.slice(range.start, range.end));
   for (const edit of edits) {
-    result += text.slice(offset, edit.start) + edit.text;
-    offset = edit.end;
+    const [start, end] = [edit.start - range.start, edit.end - range.start];
+    if (start === end) edited.appendLeft(start, edit.text);
+    else edited.update(start, end, edit.text);
   }
-  return result + text.slice(offset, range.end);
+  return edited.toString();
 }

@@ -14,7 +14,7 @@ export async function expectCleanGo(project, dir = '.') {
 }
 
 export function commentsOf(source) {
-  return (source.match(/"(?:[^"\\\n]|\\.)*"|`[^`]*`|\/\/.*|\/\*[\s\S]*?\*\//g) ?? []).filter((token) =>
-    token.startsWith('/'),
+  return (source.match(/"(?:[^"\\\n]|\\.)*"|`[^`]*`|\/\/.*|\/\*[\s\S]*?\*\//g) ?? []).filter(
+    (token) => token.startsWith('/') && !/^\/\/\s*(?:nolint|lint:|#nosec)/.test(token),
   );
 }
