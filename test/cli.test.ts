@@ -214,8 +214,8 @@ describe('which files are read', () => {
     const { stdout, stderr } = await project.exec(process.execPath, [CLI, 'fix', '--dry-run'], {
       cwd: project.path('a'),
     });
-    expect(stderr).toContain('The patch applies in ..');
-    await project.must('git', ['apply'], { input: stdout });
+    expect(stderr).toContain('apply it here with `git apply --unsafe-paths`');
+    await project.must('git', ['apply', '--unsafe-paths'], { input: stdout, cwd: project.path('a') });
     expect(project.read('a/a.go')).toContain('argus "example.com/app/pkg/locks"');
     await expectCleanGo(project);
   });

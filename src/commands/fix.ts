@@ -5,7 +5,7 @@ import { exitCodeOf } from '../engine/report.ts';
 import type { Policy, Reviewer } from '../engine/review.ts';
 import { runFix, type WriteOptions } from '../engine/run.ts';
 import { UserError } from '../text/errors.ts';
-import { paintPatch } from '../ui/diff.ts';
+import { paintPatch, statText } from '../ui/diff.ts';
 import type { Colors } from '../ui/terminal.ts';
 import { findingText, fixLines, headline, leftAfter, problemsText, summaryText } from '../ui/text.ts';
 import { reporting } from './options.ts';
@@ -13,6 +13,7 @@ import { type FindingFlags, optionsFrom, outputs, printFormatted } from './share
 
 export interface FixFlags extends FindingFlags, Policy, WriteOptions {
   readonly yes?: boolean;
+  readonly stat?: boolean;
 }
 
 /** The prompt's library is loaded only when there is something to ask. */
@@ -46,6 +47,10 @@ async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
   process.stderr.write(problemsText(report.errors, err));
   if (printFormatted(report, flags)) return exitCodeOf(report);
 
+  if (flags.stat) {
+    process.stdout.write(statText(report.changed, out) + summaryText(report, paths, out));
+    return exitCodeOf(report);
+  }
   const [stream, colors] = flags.dryRun ? [process.stderr, err] : [process.stdout, out];
   if (flags.dryRun) printPatch(report.patch, out);
   const fixed = report.fixed.map(
@@ -62,5 +67,8 @@ export function addFix(program: Command): void {
     .addOption(new Option('-y, --yes', 'apply the safe fixes without asking'))
     .option('--unsafe-fixes', 'also take the fixes that a person should judge')
     .option('--atomic', "move the work into the lock's transaction where all of it can move")
+    .option('--connection', 'keep each session lock, on a connection of its own; this needs no generated code')
+    .option('--no-connection', "overrule the config's fix.connection")
+    .option('--stat', 'list the changed files and their sizes instead of the patch and the findings')
     .option('--verify', 'check the result with go vet first, and withhold fixes that add errors');
 }

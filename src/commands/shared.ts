@@ -1,5 +1,6 @@
 import { relative, sep } from 'node:path';
 import type { FixReport, Kind, Report } from '../engine/report.ts';
+import type { WriteOptions } from '../engine/run.ts';
 import type { Options } from '../engine/session.ts';
 import { repositoryRoot } from '../project/git.ts';
 import { FORMATS } from '../ui/formats/index.ts';
@@ -20,8 +21,14 @@ export interface FindingFlags extends CommonFlags {
   readonly baseline?: string;
 }
 
-export function optionsFrom<T extends CommonFlags>(paths: readonly string[], flags: T): T & Options {
-  return { ...flags, paths, suggestions: flags.format === 'rdjson', onProgress: progressOn(process.stderr) };
+export function optionsFrom<T extends CommonFlags>(paths: readonly string[], flags: T): T & Options & WriteOptions {
+  return {
+    ...flags,
+    paths,
+    patchFromCwd: flags.format === 'text',
+    suggestions: flags.format === 'rdjson',
+    onProgress: progressOn(process.stderr),
+  };
 }
 
 export function outputs({ color }: Pick<CommonFlags, 'color'>): { out: Colors; err: Colors } {

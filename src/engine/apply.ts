@@ -1,10 +1,9 @@
-import { dirname, relative, sep } from 'node:path';
+import { dirname } from 'node:path';
 import type { Analysis } from '../locks/analyse.ts';
 import { isInside } from '../project/workspace.ts';
 import { compose, type FileChange } from '../rewrite/compose.ts';
 import { analyse } from '../rules/inspect.ts';
 import { groupBy, unique } from '../text/collections.ts';
-import { unifiedDiff } from '../text/diff.ts';
 import { commit, realPath, whyUnwritable } from './commit.ts';
 import { placeOf } from './describe.ts';
 import type { Accepted } from './draft.ts';
@@ -29,6 +28,8 @@ export function rootOf({ analysis }: Session, path: string): string {
 function writeObjections(session: Session, changes: readonly FileChange[]): Objection[] {
   return changes.flatMap((change) => {
     const { path } = change;
+    // An unsaved buffer is edited by its editor, and need not match the disk.
+    if (session.analysis.program.scan.workspace.overlay.has(path)) return [];
     const message = isInside(rootOf(session, path), realPath(path))
       ? whyUnwritable(change)
       : 'a link leads out of the module';
@@ -63,7 +64,7 @@ export async function plan(session: Session, all: readonly Accepted[], withGoVet
       accepted.flatMap(({ fix }) => fix.edits),
     );
     const after = await analyse(
-      before.program.with(new Map(changes.map((change) => [change.path, change.after]))),
+      before.program.with(new Map(changes.map((change) => [change.path, change.after ?? null]))),
       session.rules,
       options.strict ?? false,
     );
@@ -83,16 +84,7 @@ export async function plan(session: Session, all: readonly Accepted[], withGoVet
   }
 }
 
-/** git refuses paths that climb out of its folder, so the patch starts as far up as it must. */
-export function patchOf(session: Session, changes: readonly FileChange[]): { patch: string; patchRoot: string } {
-  const real = changes.map((change) => ({ ...change, path: realPath(change.path) }));
-  let root = session.cwd;
-  while (!real.every(({ path }) => isInside(root, path))) root = dirname(root);
-  const patch = real
-    .map(({ path, before, after }) => unifiedDiff(relative(root, path).replaceAll(sep, '/'), before, after))
-    .join('');
-  return { patch, patchRoot: session.show(root) || '.' };
-}
+export { patchOf } from './patch.ts';
 
 export async function write(session: Session, changes: readonly FileChange[]): Promise<void> {
   if (changes.length > 0)

@@ -7,7 +7,7 @@ import { compose } from '../rewrite/compose.ts';
 import type { Fix } from '../rewrite/fix.ts';
 import { hunksOf } from '../text/diff.ts';
 import { fingerprintsOf } from './fingerprint.ts';
-import { type Proposal, Proposer } from './propose.ts';
+import { type Preference, type Proposal, Proposer } from './propose.ts';
 import type { Kind, Place, Problem, Report, ReportedFinding, ReportedMention } from './report.ts';
 import { inScope, type Session } from './session.ts';
 
@@ -25,8 +25,9 @@ export class View {
   constructor(
     private readonly session: Session,
     readonly analysis: Analysis,
+    private readonly preference: Preference = {},
   ) {
-    this.proposer = new Proposer(analysis, session.rules);
+    this.proposer = new Proposer(analysis, session.rules, preference);
     this.fingerprints = fingerprintsOf(analysis);
     this.findings = inScope(session, analysis).filter(
       (finding) => !session.known.has(this.fingerprints.get(finding) as string),
@@ -35,13 +36,15 @@ export class View {
 
   /** The same user's view of the code after a fix. */
   of(analysis: Analysis): View {
-    return analysis === this.analysis ? this : new View(this.session, analysis);
+    return analysis === this.analysis ? this : new View(this.session, analysis, this.preference);
   }
 
   private suggestion({ finding, fixes, tier }: Proposal): ReportedFinding['suggestion'] {
     const [change, ...others] = tier === 'safe' ? compose(this.analysis.program, (fixes[0] as Fix).edits) : [];
     const [hunk, ...more] =
-      change?.path === finding.at.file.path && others.length === 0 ? hunksOf(change.before ?? '', change.after, 0) : [];
+      change?.path === finding.at.file.path && others.length === 0
+        ? hunksOf(change.before ?? '', change.after ?? '', 0)
+        : [];
     const replaced = hunk?.lines.filter(({ mark }) => mark === '-').length;
     if (!hunk || !replaced || more.length > 0) return undefined;
     const text = hunk.lines.flatMap((line) => (line.mark === '+' ? [line.text] : [])).join('');
@@ -64,6 +67,7 @@ export class View {
       message,
       fix: tier,
       fixTitle: tier === 'manual' ? undefined : fixes[0]?.title,
+      cost: tier === 'manual' ? undefined : fixes[0]?.cost,
       reason: obstacle?.reason,
       obstacle: obstacle && placeOf(this.session, obstacle.at.file, obstacle.at.start),
       recipe: obstacle?.recipe,

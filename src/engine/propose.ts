@@ -19,6 +19,11 @@ export interface Proposal {
   readonly obstacle?: Obstacle;
 }
 
+export interface Preference {
+  /** Keep a session lock, on a connection of its own, where a rule offers that. Default: the config's `fix.connection`. */
+  readonly connection?: boolean;
+}
+
 /** Asks the rules for fixes, and holds each to the conditions that all of them share. */
 export class Proposer {
   readonly context: Context;
@@ -27,6 +32,7 @@ export class Proposer {
   constructor(
     analysis: Analysis,
     private readonly rules: readonly Rule[],
+    private readonly preference: Preference = {},
   ) {
     this.context = { analysis, program: analysis.program, keys: new KeyBook(analysis), lockNames: new Map() };
     this.broken = new Set(analysis.failures.map(({ path }) => path));
@@ -44,12 +50,10 @@ export class Proposer {
 
   propose(finding: Finding): Proposal {
     const fixes = attempt(() =>
-      this.ruleFor(finding)
-        .fixes(finding, this.context)
-        .map((fix) => {
-          const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
-          return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
-        }),
+      this.offersFor(finding).map((fix) => {
+        const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
+        return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
+      }),
     );
     if (fixes instanceof Obstacle) return { finding, fixes: [], tier: 'manual', obstacle: fixes };
     const {
@@ -63,6 +67,14 @@ export class Proposer {
   naming(finding: Finding): Naming | undefined {
     const naming = attempt(() => this.ruleFor(finding).naming?.(finding, this.context));
     return naming instanceof Obstacle ? undefined : naming;
+  }
+
+  /** The rule's fixes, with the one that the user prefers first. */
+  private offersFor(finding: Finding): readonly Fix[] {
+    const fixes = this.ruleFor(finding).fixes(finding, this.context);
+    const isWanted = this.preference.connection ?? this.context.program.scan.configs.at(finding.at.file.dir).connection;
+    const chosen = isWanted ? fixes.find(({ choice }) => choice === 'connection') : undefined;
+    return chosen ? [{ ...chosen, undecided: undefined }, ...fixes.filter((fix) => fix !== chosen)] : fixes;
   }
 
   private ruleFor(finding: Finding): Rule {

@@ -26,6 +26,8 @@ export interface ReportedFinding extends Place {
   readonly fix: Tier;
   /** What the fix does, unless it is manual. */
   readonly fixTitle?: string;
+  /** What the fixed code pays at run time, if anything. */
+  readonly cost?: string;
   /** For an unsafe or manual fix: why, where, and what to do. */
   readonly reason?: string;
   readonly obstacle?: Place;
@@ -67,12 +69,19 @@ export interface Report {
 export interface ChangedFile {
   readonly file: string;
   readonly created: boolean;
+  readonly deleted: boolean;
+  /** The user's code or tests, or the half of the generated package that names keys or holds locks. */
+  readonly part: 'code' | 'test' | 'keys' | 'locks';
+  /** Counts of lines. */
+  readonly added: number;
+  readonly removed: number;
 }
 
 export interface FixReport extends Report {
   readonly dryRun: boolean;
   /** What was fixed, or would be, at its place before the fix. */
   readonly fixed: readonly ReportedFinding[];
+  /** The user's files come first, as they do in the patch. */
   readonly changed: readonly ChangedFile[];
   /** Test files that still expect SQL that the fixes change. */
   readonly staleTests: readonly string[];

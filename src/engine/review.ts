@@ -7,7 +7,7 @@ import { ignoreFix } from '../rewrite/ignore-comment.ts';
 import { groupBy } from '../text/collections.ts';
 import type { View } from './describe.ts';
 import { type Accepted, Draft } from './draft.ts';
-import type { Proposal } from './propose.ts';
+import type { Preference, Proposal } from './propose.ts';
 import type { ReportedFinding } from './report.ts';
 
 /** One finding, put to whoever decides. */
@@ -30,7 +30,7 @@ export type Answer = Fix | 'skip' | 'quit';
 /** A dry run, a batch and the prompt differ only in this function. */
 export type Reviewer = (question: Question) => Answer | Promise<Answer>;
 
-export interface Policy {
+export interface Policy extends Preference {
   /** Also take the fixes that a person should judge. */
   readonly unsafeFixes?: boolean;
   /** Move the work into the lock's transaction where all of it can move. */

@@ -2,12 +2,13 @@ import { existsSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { declarationName } from '../go/syntax.ts';
 import type { Rule } from '../rules/rule.ts';
-import { patchOf, plan, write } from './apply.ts';
+import { plan, write } from './apply.ts';
 import { type BaselineEntry, formatBaseline, readBaseline } from './baseline.ts';
 import { commit } from './commit.ts';
 import { View } from './describe.ts';
 import type { Accepted } from './draft.ts';
 import { Journal } from './journal.ts';
+import { changedFiles, patchOf } from './patch.ts';
 import type { FixReport, Report } from './report.ts';
 import { batchReviewer, type Policy, type Reviewer, review } from './review.ts';
 import { type Options, openSession, type Session } from './session.ts';
@@ -19,6 +20,8 @@ export interface WriteOptions {
   readonly dryRun?: boolean;
   /** Type-check the result with `go vet` first, and withhold any fix that adds an error. */
   readonly verify?: boolean;
+  /** Start the patch in `cwd` even if its paths then climb out, which `git apply` takes only with `--unsafe-paths`. */
+  readonly patchFromCwd?: boolean;
 }
 
 export interface FixOptions extends Options, Policy, WriteOptions {}
@@ -57,9 +60,9 @@ export async function carryOut(
     ...(dryRun ? view : view.of(after)).report(withheld),
     dryRun,
     fixed,
-    changed: changes.map(({ path, before }) => ({ file: session.show(path), created: before === undefined })),
+    changed: changedFiles(session, changes),
     staleTests: staleTests(session, planned),
-    ...patchOf(session, changes),
+    ...patchOf(session, changes, options.patchFromCwd),
   };
   if (!dryRun) await write(session, changes);
   return report;
@@ -71,7 +74,7 @@ export async function runFix(
   reviewer: Reviewer = batchReviewer(options),
 ): Promise<FixReport> {
   const session = await openForWriting(options, rules);
-  const view = new View(session, session.analysis);
+  const view = new View(session, session.analysis, options);
   return carryOut(session, view, await review(view, reviewer), options);
 }
 

@@ -59,7 +59,11 @@ export function verify(after: Program, changes: readonly FileChange[]): Objectio
     );
     writeFileSync(
       join(scratch, 'overlay.json'),
-      JSON.stringify({ Replace: Object.fromEntries(shown.map(([copy, path]) => [path, copy])) }),
+      JSON.stringify({
+        Replace: Object.fromEntries(
+          shown.map(([copy, path]) => [path, after.scan.workspace.has(dirname(path), basename(path)) ? copy : '']),
+        ),
+      }),
     );
     return ['-overlay', join(scratch, 'overlay.json')];
   };
@@ -85,7 +89,7 @@ export function verify(after: Program, changes: readonly FileChange[]): Objectio
   const created: string[] = [];
   try {
     for (const { path } of changes) created.unshift(...createFolders(dirname(path)));
-    for (const [i, { after: text }] of changes.entries()) writeFileSync(join(scratch, `${i}.go`), text);
+    for (const [i, { after: text }] of changes.entries()) writeFileSync(join(scratch, `${i}.go`), text ?? '');
 
     const edited = changes
       .filter(({ before, isSupport }) => before !== undefined && !isSupport)

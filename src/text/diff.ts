@@ -79,12 +79,14 @@ function headerPath(path: string): string {
 }
 
 /** Without a `diff --git` line, git reads the paths relative to the folder that it is run in. */
-export function unifiedDiff(path: string, before: string | undefined, after: string): string {
-  const body = hunksOf(before ?? '', after).map((hunk) => {
+export function unifiedDiff(path: string, before: string | undefined, after: string | undefined): string {
+  const body = hunksOf(before ?? '', after ?? '').map((hunk) => {
     const lines = hunk.lines.map(
       ({ mark, text }) => mark + (text.endsWith('\n') ? text : `${text}\n\\ No newline at end of file\n`),
     );
     return `${hunkHeader(hunk)}\n${lines.join('')}`;
   });
-  return `--- ${before === undefined ? '/dev/null' : headerPath(`a/${path}`)}\n+++ ${headerPath(`b/${path}`)}\n${body.join('')}`;
+  const name = (side: string, text: string | undefined): string =>
+    text === undefined ? '/dev/null' : headerPath(`${side}/${path}`);
+  return `--- ${name('a', before)}\n+++ ${name('b', after)}\n${body.join('')}`;
 }

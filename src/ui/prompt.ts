@@ -1,4 +1,4 @@
-import inquirer from 'inquirer';
+import input from '@inquirer/input';
 import type { Proposal } from '../engine/propose.ts';
 import { type Answer, type Policy, preferredFix, type Question, type Reviewer } from '../engine/review.ts';
 import type { Fix } from '../rewrite/fix.ts';
@@ -25,9 +25,7 @@ async function ask(
   fallback: string | undefined,
   complaint: (text: string) => string | undefined,
 ): Promise<string> {
-  const { text } = await inquirer.prompt<{ text: string }>({
-    type: 'input',
-    name: 'text',
+  const text = await input({
     message,
     default: fallback,
     validate: (typed: string) => {

@@ -49,7 +49,7 @@ function tierText(tier: Tier, colors: Colors): string {
 
 /** What the fix is, and for an unsafe or manual one, the line in the way and the recipe. */
 export function fixLines(finding: ReportedFinding, colors: Colors): string[] {
-  const { fix, fixTitle, reason, obstacle, recipe, note } = finding;
+  const { fix, fixTitle, cost, reason, obstacle, recipe, note } = finding;
   const where =
     obstacle &&
     (obstacle.file === finding.file ? `line ${obstacle.line}` : placeText({ ...obstacle, column: undefined }));
@@ -62,6 +62,7 @@ export function fixLines(finding: ReportedFinding, colors: Colors): string[] {
   return [
     `  ${tierText(fix, colors)}: ${first}`,
     ...rest.map((line) => `    ${line}`),
+    ...(cost ? [`  ${colors.yellow('cost')}: ${printable(cost)}`] : []),
     ...(note ? [`  ${colors.yellow('note')}: ${note}`] : []),
   ];
 }
@@ -141,10 +142,11 @@ export function summaryText(report: Report | FixReport, paths: readonly string[]
     return `${[found, ...caveats(report), ...nextStep(findings, command)].join('\n')}\n`;
   }
 
-  const { fixed, changed, dryRun, staleTests, patchRoot } = report;
+  const { fixed, changed, dryRun, staleTests } = report;
   const left = leftAfter(report);
-  const created = changed.filter((file) => file.created).length;
-  const files = `${count(changed.length - created, 'file')} edited${created > 0 ? `, ${created} created` : ''}`;
+  const files = [...groupBy(changed, ({ created, deleted }) => (created ? 'created' : deleted ? 'deleted' : 'edited'))]
+    .map(([what, { length }], i) => `${i === 0 ? count(length, 'file') : length} ${what}`)
+    .join(', ');
   const lines = [
     colors.bold(
       changed.length > 0
@@ -158,7 +160,9 @@ export function summaryText(report: Report | FixReport, paths: readonly string[]
     ...(staleTests.length > 0
       ? ['These tests still expect the old SQL:', ...staleTests.map((file) => `  ${printable(file)}`)]
       : []),
-    ...(dryRun && patchRoot !== '.' ? [`The patch applies in ${printable(patchRoot)}.`] : []),
+    ...(dryRun && changed.some(({ file }) => file.startsWith('../'))
+      ? ['The patch reaches outside this folder: apply it here with `git apply --unsafe-paths`.']
+      : []),
     ...(dryRun && changed.length > 0
       ? [`Next: the same command with --yes for --dry-run to write this, or ${command('')} to choose.`]
       : nextStep(left, command)),

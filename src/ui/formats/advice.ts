@@ -8,7 +8,7 @@ const closed = (text: string): string => (text.endsWith('.') ? text : `${text}.`
 
 /** Printable lines: what is wrong, then the fix, what stands in its way and what to do. */
 export function adviceOn(finding: ReportedFinding, context: FormatContext): string[] {
-  const { file, message, fix, fixTitle, reason, obstacle, recipe, note } = finding;
+  const { file, message, fix, fixTitle, cost, reason, obstacle, recipe, note } = finding;
   const where =
     obstacle &&
     (obstacle.file === file
@@ -21,6 +21,7 @@ export function adviceOn(finding: ReportedFinding, context: FormatContext): stri
     `${TIERS[fix]}: ${closed(fixTitle ?? why ?? 'see the code')}`,
     fixTitle && why && `Needs review: ${closed(why)}`,
     recipe,
+    cost && `Cost: ${closed(cost)}`,
     note && `Note: ${closed(note)}`,
   ].flatMap((line) => (line ? [printable(line)] : []));
 }

@@ -11,13 +11,17 @@ export function code(text: string): string {
 
 const PLAIN_WORD = /^[("]*(?:\p{L}+(?:['-]\p{L}+)*|\d{1,6})[)"']*$/u;
 
-/** One line of text in which every word that is not plainly a word is a code span. */
+/** One line of text in which every word that is not plainly a word is a code span, as is what backticks enclose. */
 export function prose(text: string): string {
   return printable(text)
     .trim()
-    .replace(/\S+/g, (token: string, offset: number) => {
-      const word = token.replace(/(?<=.)[.,;:]$/, '');
-      const couldOpenList = offset === 0 && /^\d/.test(word);
-      return PLAIN_WORD.test(word) && !couldOpenList ? token : code(word) + token.slice(word.length);
-    });
+    .replace(
+      /`([^`]+)`([.,;:]?)(?!\S)|\S+/g,
+      (token: string, quoted: string | undefined, stop: string, offset: number) => {
+        if (quoted !== undefined) return code(quoted) + stop;
+        const word = token.replace(/(?<=.)[.,;:]$/, '');
+        const couldOpenList = offset === 0 && /^\d/.test(word);
+        return PLAIN_WORD.test(word) && !couldOpenList ? token : code(word) + token.slice(word.length);
+      },
+    );
 }

@@ -1,4 +1,7 @@
-import type { FixReport, Problem, Report, ReportedFinding } from '../../engine/report.ts';
+import { posix } from 'node:path';
+import type { ChangedFile, FixReport, Problem, Report, ReportedFinding } from '../../engine/report.ts';
+import { unique } from '../../text/collections.ts';
+import { isGenerated, sizeOf } from '../diff.ts';
 import { count, placeText } from '../terminal.ts';
 import { leftAfter } from '../text.ts';
 import { adviceOn } from './advice.ts';
@@ -27,6 +30,31 @@ function findingItem(finding: ReportedFinding, context: FormatContext): string {
   return `- ${placeOf(finding, context)} **${finding.kind}** (${finding.severity}): ${message}\n  - ${advice.join(' ')}\n`;
 }
 
+function fileItem({ file, part, added, removed }: ChangedFile, context: FormatContext): string {
+  return `- ${placeOf({ file }, context)} (+${added} -${removed})${part === 'test' ? ': a test that follows the change' : ''}\n`;
+}
+
+/** Tells a reviewer who has never heard of argus what the generated package is, why it exists and what it costs. */
+function packageText({ changed }: FixReport, context: FormatContext): string[] {
+  const files = changed.filter(isGenerated);
+  const [first, ...others] = unique(files.map(({ file }) => posix.dirname(file)));
+  if (first === undefined) return [];
+  const where =
+    placeOf({ file: first }, context) +
+    (others.length > 0 ? `, with its like in ${count(others.length, 'other module')},` : '');
+  const holdsLocks = files.some(({ part }) => part === 'locks');
+  const lines = [
+    `- **What:** ${where} is written by \`argus fix\` (here ${sizeOf(files)}). It adds no dependency, and may be used under any licence.`,
+    holdsLocks
+      ? '- **Why:** a session lock belongs to one connection, and a pool can send the unlock to another, so that the lock is never freed. The package holds each lock in a transaction, which PostgreSQL frees when it ends.'
+      : '- **Why:** it gives each lock key a name, in one list, so that two features cannot take the same number unnoticed. Existing keys keep their values.',
+    holdsLocks
+      ? '- **Cost:** each held lock keeps one connection beside the pool, and adds the round trips that begin and end its transaction.'
+      : '- **Cost:** no further connection or query.',
+  ];
+  return [`### The generated package\n\n${lines.join('\n')}\n`];
+}
+
 function sectionsOf(report: Report | FixReport, context: FormatContext): Section[] {
   const listed = (findings: readonly ReportedFinding[]): string[] => findings.map((one) => findingItem(one, context));
   const errors = {
@@ -34,12 +62,16 @@ function sectionsOf(report: Report | FixReport, context: FormatContext): Section
     items: report.errors.map((problem) => `- ${placeOf(problem, context)}: ${prose(clipped(problem.message))}\n`),
   };
   if (!('fixed' in report)) return [errors, { title: 'Findings', items: listed(report.findings) }];
-  const { fixed, dryRun, staleTests } = report;
+  const { fixed, dryRun, changed, staleTests } = report;
   const verb = dryRun ? 'Would be fixed' : 'Fixed';
   return [
     errors,
     { title: `${verb}, needs review`, items: listed(fixed.filter(({ fix }) => fix !== 'safe')) },
     { title: verb, items: listed(fixed.filter(({ fix }) => fix === 'safe')) },
+    {
+      title: 'Files to review',
+      items: changed.filter((file) => !isGenerated(file)).map((file) => fileItem(file, context)),
+    },
     { title: dryRun ? 'Would be left' : 'Left', items: listed(leftAfter(report)) },
     {
       title: 'Tests that still expect the old SQL',
@@ -89,5 +121,10 @@ export const markdown: Format = (report, context) => {
     const more = kept.length < items.length ? `- …and ${items.length - kept.length} more.\n` : '';
     return `### ${title} (${items.length})\n\n${kept.join('')}${more}`;
   });
-  return ['## PostgreSQL advisory locks\n', `${summaryOf(report)}\n`, ...lists].join('\n');
+  return [
+    '## PostgreSQL advisory locks\n',
+    `${summaryOf(report)}\n`,
+    ...lists,
+    ...('fixed' in report ? packageText(report, context) : []),
+  ].join('\n');
 };
