@@ -1,12 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { CASES, shapeSource } from './contention/shapes.ts';
-import { DRIVERS, openerSource } from './support/drivers.ts';
+import { ALL_CASES, shapeSource } from './contention/shapes.ts';
+import { openerSource } from './support/drivers.ts';
 import { expectCleanGo, GO_ENV } from './support/go.ts';
 import { MODULE, Project, ROOT } from './support/project.ts';
 
 const nameOf = ({ driver, shape }) => `${driver}/${shape}`;
+
+// SHAPES='pgx5/|/retry' runs only the cases whose names match.
+const CASES = ALL_CASES.filter((each) => nameOf(each).match(process.env.SHAPES ?? ''));
+const USED_DRIVERS = [...new Set(CASES.map(({ driver }) => driver))];
 
 const runner = `package run
 
@@ -15,9 +19,7 @@ import (
 "testing"
 
 "${MODULE}/harness"
-${Object.keys(DRIVERS)
-  .map((driver) => `"${MODULE}/${driver}"`)
-  .join('\n')}
+${USED_DRIVERS.map((driver) => `"${MODULE}/${driver}"`).join('\n')}
 ${CASES.map((each) => `${each.driver}${each.shape} "${MODULE}/${nameOf(each)}"`).join('\n')}
 )
 
@@ -29,8 +31,10 @@ ${CASES.map(
     shape,
     keys = 'KEY',
     shared = false,
+    skips = false,
     apart = false,
-  }) => `{Name: "${driver}/${shape}", Keys: "${keys}", Shared: ${shared}, Apart: ${apart}, Open: func(dsn string, bouncer bool) harness.Pool {
+    shows = 'busy connection',
+  }) => `{Name: "${driver}/${shape}", Keys: "${keys}", Shared: ${shared}, Skips: ${skips}, Apart: ${apart}, Shows: "${shows}", Open: func(dsn string, bouncer bool) harness.Pool {
 pool, closePool := ${driver}.Open(dsn, bouncer)
 return harness.Pool{
 Run: func(ctx context.Context, key int64, work func() error) error { return ${driver}${shape}.Run(ctx, pool, key, work) },
@@ -53,7 +57,7 @@ beforeAll(async () => {
     '.argus.yaml': 'fix:\n  exclude: [harness]\n',
     'harness/harness.go': readFileSync(join(ROOT, 'test/contention/harness.go')),
     'run/run_test.go': runner,
-    ...Object.fromEntries(Object.keys(DRIVERS).map((driver) => [`${driver}/open.go`, openerSource(driver)])),
+    ...Object.fromEntries(USED_DRIVERS.map((driver) => [`${driver}/open.go`, openerSource(driver)])),
     ...Object.fromEntries(CASES.map((each) => [`${nameOf(each)}/shape.go`, shapeSource(each)])),
   });
   await project.must('gofmt', ['-w', '.']);
@@ -71,13 +75,18 @@ beforeAll(async () => {
 }, 1_800_000);
 
 test.for(CASES.map((each) => [nameOf(each), each]))(
-  '%s fails on PostgreSQL before its fix, and holds after it',
-  ([name, { tier = 'safe', apart }]) => {
+  '%s is seen to overlap or leak on PostgreSQL before its fix, and holds after it',
+  ([name, { tier = 'safe', apart, shows }]) => {
     expect(new Set(findings.filter(({ file }) => file === `${name}/shape.go`).map(({ fix }) => fix))).toEqual(
       new Set([tier]),
     );
-    expect(Object.values(before[name]).filter((result) => result !== 'ok')).toHaveLength(1);
+    expect(Object.values(before[name])).toEqual([
+      shows === 'second caller' ? 'two callers held the lock at once' : 'a lock leaked',
+    ]);
     const scenarios = [
+      'success',
+      'busy connection',
+      'second caller',
       'one key',
       'distinct keys',
       'cancel',

@@ -52,6 +52,13 @@ test('200 programs give the same results, errors, side effects and rows after th
     return JSON.parse(project.read('results.json'));
   };
   const before = await run();
+  for (const { path, steps } of batch) {
+    const events = before[`${path} none`];
+    const locked = events.flatMap((event) => event.match(/^(\w+) has the lock: true$/)?.[1] ?? []);
+    expect(locked, `without a fault, ${path} takes each step under its lock`).toEqual(steps);
+    expect(events).toContain('end');
+    expect(events.at(-1)).toBe(`rows: ${steps.filter((step) => step.startsWith('write')).join(' ')}`);
+  }
   const { fixed, findings } = await project.json('fix', '--yes');
   expect(findings).toEqual([]);
   expect(fixed.filter(({ kind }) => kind === 'session-lock')).toHaveLength(200);

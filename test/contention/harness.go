@@ -28,17 +28,24 @@ type Case struct {
 	Name   string
 	Keys   string // the lock function's arguments, with KEY for the caller's key
 	Shared bool
+	Skips  bool // a try-lock that gives up when the lock is taken
 	Apart  bool
+	Shows  string // the scenario in which the unfixed code goes wrong
 	Open   func(dsn string, bouncer bool) Pool
 }
 
 const callers, calls = 12, 4
 
+const inThisDatabase = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+
+// patience only ends a run that has hung. Running out of it never counts as the fault that a fix is for.
+const patience = 2 * time.Minute
+
 var (
-	errWork = errors.New("the work failed")
-	// Before the fix, a short wait is enough to show a stuck caller.
-	isFixed  = os.Getenv("FIXED") != ""
-	patience = map[bool]time.Duration{false: 1500 * time.Millisecond, true: 2 * time.Minute}[isFixed]
+	errWork    = errors.New("the work failed")
+	errOverlap = errors.New("two callers held the lock at once")
+	errLeak    = errors.New("a lock leaked")
+	isFixed    = os.Getenv("FIXED") != ""
 )
 
 type trial struct {
@@ -65,6 +72,73 @@ func must(err error) {
 func (t *trial) ownLocks() string {
 	return fmt.Sprintf(`FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE locktype = 'advisory' AND granted AND application_name = '%s'`, t.name)
+}
+
+// hold runs work under a lock that nobody else has, so the work must run.
+func (t *trial) hold(work func() error) error {
+	ran := false
+	err := t.pool.Run(t.ctx, t.base, func() error { ran = true; return work() })
+	if err == nil && !ran {
+		return errors.New("the work did not run")
+	}
+	return err
+}
+
+// await waits until query counts something.
+func (t *trial) await(query string) error {
+	for t.ask(query) == 0 && t.ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return t.ctx.Err()
+}
+
+// busyConnection has another statement take the pool's idle connection during the work, and keep it past the unlock.
+// If that connection has the lock, the unlock cannot reach it.
+func (t *trial) busyConnection() error {
+	blocker, err := t.admin.BeginTx(t.ctx, nil)
+	must(err)
+	defer blocker.Rollback()
+	_, err = blocker.Exec("LOCK TABLE indexed")
+	must(err)
+	blocked := make(chan error, 1)
+	if err := t.hold(func() error {
+		go func() { blocked <- t.pool.Exec(t.ctx, "SELECT FROM indexed") }()
+		return t.await("SELECT count(*) FROM pg_locks WHERE relation = 'indexed'::regclass AND NOT granted AND " + inThisDatabase)
+	}); err != nil {
+		return err
+	}
+	must(blocker.Rollback())
+	return <-blocked
+}
+
+// secondCaller has another goroutine ask for the lock while it is held.
+func (t *trial) secondCaller() error {
+	var isInside, overlapped atomic.Bool
+	second := make(chan error, 1)
+	if err := t.hold(func() error {
+		isInside.Store(true)
+		defer isInside.Store(false)
+		go func() {
+			second <- t.pool.Run(t.ctx, t.base, func() error { overlapped.Store(isInside.Load()); return nil })
+		}()
+		// Unfixed code lets it in however slow the machine is. Fixed code only gets the chance to.
+		wait := patience
+		if isFixed {
+			wait = 200 * time.Millisecond
+		}
+		select {
+		case err := <-second:
+			second <- err
+		case <-time.After(wait):
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if err := <-second; err != nil || !overlapped.Load() || t.Shared {
+		return err
+	}
+	return errOverlap
 }
 
 func (t *trial) increment(row int64) error {
@@ -98,8 +172,10 @@ func (t *trial) contend(keys int64) error {
 	}
 	group.Wait()
 	switch lost := ran.Load() - t.total(); {
-	case failed.Load() > 0 || t.ctx.Err() != nil || ran.Load() == 0:
+	case failed.Load() > 0 || t.ctx.Err() != nil:
 		return fmt.Errorf("%d calls were stuck or failed", failed.Load())
+	case ran.Load() == 0 || ran.Load() < callers*calls && (!t.Skips || t.Shared || keys == callers):
+		return fmt.Errorf("the work ran %d times in %d calls", ran.Load(), callers*calls)
 	case lost != 0 && !t.Shared:
 		return fmt.Errorf("%d updates were lost", lost)
 	}
@@ -132,21 +208,27 @@ func (t *trial) oldHolder() error {
 	keys := strings.ReplaceAll(t.Keys, "KEY", fmt.Sprint(t.base))
 	_, err = old.ExecContext(t.ctx, "SELECT pg_advisory_lock("+keys+")")
 	must(err)
-	var isFree, intruded atomic.Bool
+	var isFree, ran, intruded atomic.Bool
 	done := make(chan error)
-	go func() { done <- t.pool.Run(t.ctx, t.base, func() error { intruded.Store(!isFree.Load()); return nil }) }()
+	go func() {
+		done <- t.pool.Run(t.ctx, t.base, func() error { ran.Store(true); intruded.Store(!isFree.Load()); return nil })
+	}()
 	time.Sleep(200 * time.Millisecond)
 	isFree.Store(true)
 	_, err = old.ExecContext(t.ctx, "SELECT pg_advisory_unlock_all()")
 	must(err)
-	if err := <-done; err != nil || !intruded.Load() {
+	switch err := <-done; {
+	case intruded.Load():
+		return errOverlap
+	case err == nil && !ran.Load() && !t.Skips:
+		return errors.New("the work did not run")
+	default:
 		return err
 	}
-	return errors.New("the work ran while a session held the lock")
 }
 
 func (t *trial) idles() error {
-	return t.pool.Run(t.ctx, t.base, func() error {
+	return t.hold(func() error {
 		time.Sleep(900 * time.Millisecond)
 		if t.ask("SELECT count(*) "+t.ownLocks()) != 1 {
 			return errors.New("the lock was lost")
@@ -160,7 +242,7 @@ func (t *trial) buildsIndex() error {
 	rival := t.Open(t.dsn, false)
 	defer rival.Close()
 	waited := make(chan error, 1)
-	err := t.pool.Run(t.ctx, t.base, func() error {
+	err := t.hold(func() error {
 		go func() { waited <- rival.Run(t.ctx, t.base, func() error { return nil }) }()
 		time.Sleep(100 * time.Millisecond)
 		return t.workers.Exec(t.ctx, "CREATE INDEX CONCURRENTLY ON indexed (n)")
@@ -189,6 +271,9 @@ var scenarios = []struct {
 	setting   string
 	lockTxOwn bool // only for shapes that end up in a lock transaction
 }{
+	{name: "success", run: func(t *trial) error { return t.hold(func() error { return nil }) }},
+	{name: "busy connection", run: (*trial).busyConnection},
+	{name: "second caller", run: (*trial).secondCaller},
 	{name: "one key", run: func(t *trial) error { return t.contend(1) }},
 	{name: "distinct keys", run: func(t *trial) error { return t.contend(callers) }},
 	{name: "cancel", run: func(t *trial) error { return t.ends(func(cancel func()) error { cancel(); return errWork }) }},
@@ -207,6 +292,7 @@ func withDatabase(dsn, name string) string {
 }
 
 // runCase returns what went wrong in each scenario, in a database of the case's own.
+// Unfixed code only gets the scenario that shows its fault, as it could hang in the others.
 func runCase(c Case, server *sql.DB, database string) map[string]string {
 	_, err := server.Exec("CREATE DATABASE " + database)
 	must(err)
@@ -220,7 +306,7 @@ func runCase(c Case, server *sql.DB, database string) map[string]string {
 
 	results := map[string]string{}
 	for i, scenario := range scenarios {
-		if scenario.lockTxOwn && c.Apart {
+		if scenario.lockTxOwn && c.Apart || !isFixed && scenario.name != c.Shows {
 			continue
 		}
 		t := &trial{Case: c, name: fmt.Sprint(database, "_", i), admin: admin, base: int64(i) * 20}
@@ -236,18 +322,14 @@ func runCase(c Case, server *sql.DB, database string) map[string]string {
 		t.ctx, cancel = context.WithTimeout(context.Background(), patience)
 		err := scenario.run(t)
 		cancel()
-		const held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-		if err == nil && t.ask(held) > 0 {
-			err = errors.New("a lock leaked")
+		if err == nil && t.ask("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND "+inThisDatabase) > 0 {
+			err = errLeak
 		}
 		if results[scenario.name] = "ok"; err != nil {
 			results[scenario.name] = err.Error()
 		}
 		t.pool.Close()
 		t.workers.Close()
-		if err != nil && !isFixed {
-			break
-		}
 	}
 	return results
 }

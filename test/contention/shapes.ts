@@ -1,110 +1,149 @@
-import { DRIVERS, importBlock } from '../support/drivers.ts';
+import { DRIVERS, goFile } from '../support/drivers.ts';
 
-// Each shape is the body of `func Run(ctx, pool, key int64, work func() error) error`. A try-lock
-// that is refused returns nil without running the work.
-//   keys:  how the lock function's arguments are written, if not as one bound key
-//   apart: the shape holds a connection of its own choosing, so the work uses another pool
+// Each shape is the body of a function with the parameters ctx, pool and key, which returns the error of `s.work`.
+// A try-lock that is refused returns nil without running the work. The contention and harm tests both use them.
+//   after:   further declarations, whose names come from `s.name`
+//   shows:   the scenario in which the unfixed code is seen to go wrong, if not 'busy connection'
+//   keys:    how the lock function's arguments are written, if not as one bound key
+//   skips:   it is a try-lock that gives up when the lock is taken
+//   apart:   it keeps a connection of its own choosing while the work runs
+//   needs:   a trait that the driver must have
+//   tier:    the tier of its fix, if that is not 'safe'
+//   variesKey: it makes no sense with a constant key
+const declare = (s, name, more, results, body) =>
+  `func ${s.name(name)}(ctx context.Context, pool ${s.pool}, key int64${more}) ${results} {\n${body}\n}\n`;
+const onConnection = (s) => `conn, err := pool.${s.acquire}\n if err != nil { return err }\n defer conn.${s.release}`;
+
 export const SHAPES = {
-  deferred: { body: (s) => `if ${s.lock()}; err != nil { return err }\n defer ${s.unlock()}\n return work()` },
+  deferred: { body: (s) => `if ${s.lock()}; err != nil { return err }\n defer ${s.unlock()}\n return ${s.work}` },
   magic: { keys: '4242', body: (s) => SHAPES.deferred.body(s) },
   twokeys: { keys: '7, KEY', body: (s) => SHAPES.deferred.body(s) },
   shared: { shared: true, body: (s) => SHAPES.deferred.body(s) },
   try: {
+    skips: true,
     body: (s) =>
-      `var got bool\n if err := ${s.try()}; err != nil || !got { return err }\n defer func() { ${s.discard} = ${s.unlock()} }()\n return work()`,
+      `var got bool\n if err := ${s.try()}; err != nil || !got { return err }\n defer func() { ${s.discard} = ${s.unlock()} }()\n return ${s.work}`,
   },
-  tryshared: { shared: true, body: (s) => SHAPES.try.body(s) },
+  tryshared: { skips: true, shared: true, body: (s) => SHAPES.try.body(s) },
   logging: {
     body: (s) =>
-      `${s.lock()}\n if err != nil { return err }\n defer func() {\n if ${s.unlockErr()}; err != nil { report(err) }\n }()\n return work()`,
-    after: () => 'func report(error) {}',
+      `${s.lock()}\n if err != nil { return err }\n defer func() {\n if ${s.unlockErr()}; err != nil { ${s.name('report')}(err) }\n }()\n return ${s.work}`,
+    after: (s) => `func ${s.name('report')}(error) {}`,
   },
   noresult: {
-    body: () => 'var failure error\n locked(ctx, pool, key, func() { failure = work() })\n return failure',
+    body: (s) =>
+      `var failure error\n ${s.name('locked')}(ctx, pool, key, func() { failure = ${s.work} })\n return failure`,
     after: (s) =>
-      `func locked(ctx context.Context, pool ${s.pool}, key int64, fn func()) {\n if ${s.lock()}; err != nil { return }\n defer ${s.unlock()}\n fn()\n }`,
+      declare(s, 'locked', ', fn func()', '', `if ${s.lock()}; err != nil { return }\n defer ${s.unlock()}\n fn()`),
+  },
+  result: {
+    body: (s) => `_, err := ${s.name('counted')}(ctx, pool, key, func() error { return ${s.work} })\n return err`,
+    after: (s) =>
+      declare(
+        s,
+        'counted',
+        ', fn func() error',
+        '(int, error)',
+        `if ${s.lock()}; err != nil { return 0, err }\n defer ${s.unlock()}\n if err := fn(); err != nil { return 0, err }\n return 1, nil`,
+      ),
   },
   branches: {
     body: (s) =>
-      `if ${s.lock()}; err != nil { return err }\n if err := work(); err != nil {\n ${s.unlock()}\n return err\n }\n ${s.unlock()}\n return nil`,
+      `if ${s.lock()}; err != nil { return err }\n if err := ${s.work}; err != nil {\n ${s.unlock()}\n return err\n }\n ${s.unlock()}\n return nil`,
   },
   loop: {
+    skips: true,
+    variesKey: true,
     body: (s) =>
-      `var failure error\n for _, key := range []int64{key} {\n var got bool\n if err := ${s.try()}; err != nil || !got { continue }\n if failure = work(); failure != nil { continue }\n ${s.unlock()}\n }\n return failure`,
+      `var failure error\n for _, key := range []int64{key} {\n var got bool\n if err := ${s.try()}; err != nil || !got { continue }\n if failure = ${s.work}; failure != nil { continue }\n ${s.unlock()}\n }\n return failure`,
   },
   retry: {
     body: (s) =>
-      `for {\n var got bool\n if err := ${s.try()}; err != nil { return err }\n if got { break }\n time.Sleep(5 * time.Millisecond)\n }\n defer ${s.unlock()}\n return work()`,
+      `for {\n var got bool\n if err := ${s.try()}; err != nil { return err }\n if got { break }\n time.Sleep(5 * time.Millisecond)\n }\n defer ${s.unlock()}\n return ${s.work}`,
   },
   closure: {
-    body: () =>
-      'release, err := acquire(ctx, pool, key)\n if err != nil { return err }\n defer release()\n return work()',
+    body: (s) =>
+      `release, err := ${s.name('acquire')}(ctx, pool, key)\n if err != nil { return err }\n defer release()\n return ${s.work}`,
     after: (s) =>
-      `func acquire(ctx context.Context, pool ${s.pool}, key int64) (func(), error) {\n if ${s.lock()}; err != nil { return nil, err }\n return func() { ${s.unlock()} }, nil\n }`,
+      declare(
+        s,
+        'acquire',
+        '',
+        '(func(), error)',
+        `if ${s.lock()}; err != nil { return nil, err }\n return func() { ${s.unlock()} }, nil`,
+      ),
   },
   separate: {
-    body: () =>
-      'if err := lock(ctx, pool, key); err != nil { return err }\n defer unlock(ctx, pool, key)\n return work()',
+    body: (s) =>
+      `if err := ${s.name('lock')}(ctx, pool, key); err != nil { return err }\n defer ${s.name('unlock')}(ctx, pool, key)\n return ${s.work}`,
     after: (s) =>
-      ['lock', 'unlock']
-        .map(
-          (name) =>
-            `func ${name}(ctx context.Context, pool ${s.pool}, key int64) error {\n ${name === 'lock' ? s.lock() : s.unlockErr()}\n return err\n }`,
-        )
-        .join('\n\n'),
+      `${declare(s, 'lock', '', 'error', `${s.lock()}\n return err`)}\n${declare(s, 'unlock', '', 'error', `${s.unlockErr()}\n return err`)}`,
   },
   bare: {
     tier: 'unsafe',
-    // A *gorm.DB may be a transaction, unless it can be seen to come from Open.
-    after: (s) =>
-      s.pool === '*gorm.DB'
-        ? 'func Wire() {\n pool, _ := gorm.Open(nil)\n Run(context.TODO(), pool, 0+1, nil)\n }'
-        : '',
-    body: (s) => `if ${s.lock('pool', 'xact_')}; err != nil { return err }\n return work()`,
+    shows: 'second caller',
+    body: (s) => `if ${s.lock('pool', 'xact_')}; err != nil { return err }\n return ${s.work}`,
   },
   intx: {
     needs: 'begin',
     apart: true,
+    shows: 'success',
     body: (s) =>
-      `tx, err := pool.${s.begin.replace('Tx(ctx', 'Tx(context.Background()').replace('Txx(ctx', 'Txx(context.Background()')}\n if err != nil { return err }\n defer tx.${s.end('Rollback')}\n if ${s.lock('tx')}; err != nil { return err }\n defer ${s.unlock('tx')}\n if err := work(); err != nil { return err }\n return tx.${s.end('Commit')}`,
+      `tx, err := pool.${s.begin.replace('x(ctx', 'x(context.Background()')}\n if err != nil { return err }\n defer tx.${s.end('Rollback')}\n if ${s.lock('tx')}; err != nil { return err }\n defer ${s.unlock('tx')}\n if err := ${s.work}; err != nil { return err }\n return tx.${s.end('Commit')}`,
   },
   leaky: {
     needs: 'acquire',
     apart: true,
+    shows: 'error',
     body: (s) =>
-      `conn, err := pool.${s.acquire}\n if err != nil { return err }\n defer conn.${s.release}\n if ${s.lock('conn')}; err != nil { return err }\n if err := work(); err != nil { return err }\n ${s.unlock('conn')}\n return nil`,
+      `${onConnection(s)}\n if ${s.lock('conn')}; err != nil { return err }\n if err := ${s.work}; err != nil { return err }\n ${s.unlock('conn')}\n return nil`,
   },
   cancellable: {
     needs: 'dropsCancelled',
     apart: true,
+    shows: 'cancel',
     body: (s) =>
-      `conn, err := pool.${s.acquire}\n if err != nil { return err }\n defer conn.${s.release}\n if ${s.lock('conn')}; err != nil { return err }\n defer ${s.unlock('conn')}\n return work()`,
+      `${onConnection(s)}\n if ${s.lock('conn')}; err != nil { return err }\n defer ${s.unlock('conn')}\n return ${s.work}`,
   },
   misdirected: {
     needs: 'acquire',
     apart: true,
-    body: (s) =>
-      `conn, err := pool.${s.acquire}\n if err != nil { return err }\n defer conn.${s.release}\n if ${s.lock()}; err != nil { return err }\n defer ${s.unlock()}\n return work()`,
+    body: (s) => `${onConnection(s)}\n ${SHAPES.deferred.body(s)}`,
   },
 };
 
-export const CASES = Object.keys(DRIVERS).flatMap((driver) =>
+export const shapesFor = (driver) =>
   Object.entries(SHAPES)
     .filter(([, { needs }]) => !needs || DRIVERS[driver][needs])
-    .map(([shape, traits]) => ({ driver, shape, ...traits })),
-);
+    .map(([shape, traits]) => ({ driver, shape, ...traits }));
 
-export function shapeSource({ driver: name, shape, body, after, keys = 'KEY', shared }) {
+export const ALL_CASES = Object.keys(DRIVERS).flatMap(shapesFor);
+
+/** How a shape's statements are written on its driver. KEY in `keys` is bound to the Go expression `key`. */
+export function spellingOf({ driver: name, keys = 'KEY', shared }, { work, key = 'key', suffix = '' }) {
   const driver = DRIVERS[name];
-  const args = keys.includes('KEY') ? ['key'] : [];
-  const sql = (fn) => `"SELECT pg_${fn}${shared ? '_shared' : ''}(${keys.replace('KEY', driver.mark(1))})"`;
-  const spelling = {
+  const args = keys.includes('KEY') ? [key] : [];
+  const sql = (fn, mark = driver.mark) =>
+    `"SELECT pg_${fn}${shared ? '_shared' : ''}(${keys.replace('KEY', mark(1))})"`;
+  return {
     ...driver,
+    work,
+    sql,
+    args,
+    name: (stem) => stem + suffix,
     lock: (handle = 'pool', scope = '') => driver.execErr(handle, sql(`advisory_${scope}lock`), args),
-    try: () => driver.scan('pool', sql('try_advisory_lock'), args, '&got'),
+    try: (handle = 'pool') => driver.scan(handle, sql('try_advisory_lock'), args, '&got'),
     unlock: (handle = 'pool') => driver.exec(handle, sql('advisory_unlock'), args),
     unlockErr: () => driver.execErr('pool', sql('advisory_unlock'), args),
   };
-  const code = `func Run(ctx context.Context, pool ${driver.pool}, key int64, work func() error) error {\n${body(spelling)}\n}\n\n${after?.(spelling) ?? ''}\n`;
-  return `package ${shape}\n\n${importBlock(['context', ...(code.includes('time.') ? ['time'] : []), ...driver.imports])}\n${code}`;
+}
+
+// A *gorm.DB may be a transaction, unless it can be seen to come from Open.
+const WIRE_GORM =
+  'func Wire() {\n pool, _ := gorm.Open(nil)\n Run(context.TODO(), pool, int64(time.Now().Day()), nil)\n }\n';
+
+export function shapeSource(each) {
+  const s = spellingOf(each, { work: 'work()' });
+  const code = `func Run(ctx context.Context, pool ${s.pool}, key int64, work func() error) error {\n${each.body(s)}\n}\n\n${each.after?.(s) ?? ''}\n`;
+  return goFile(each.shape, each.driver === 'withgorm' ? code + WIRE_GORM : code, s.imports);
 }

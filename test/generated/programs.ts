@@ -182,6 +182,7 @@ function build(parts, id) {
     `${deferral ?? (style === 'checked' ? checkedUnlock : unlock)} ${comment('afterUnlock')}`,
   ];
   const section = parts.section.map(statement);
+  const steps = section.flatMap((code) => code.match(/(?<=env\.(Step|Write)\(")\w+/)?.[0] ?? []);
   const locked = [
     ...(style === 'early' ? release : []),
     parts.isTry ? 'var got bool' : '',
@@ -227,7 +228,7 @@ function build(parts, id) {
     ...driver.imports,
     `${MODULE}/trace`,
   ];
-  return { code: `${importBlock(imports)}\n${code}\n`, held: key.held };
+  return { code: `${importBlock(imports)}\n${code}\n`, held: key.held, steps: isLoop ? [...steps, ...steps] : steps };
 }
 
 const PER_PACKAGE = 25;
@@ -235,13 +236,14 @@ const PER_PACKAGE = 25;
 export function programs(seed, count) {
   return fc.sample(fc.noBias(PARTS), { seed, numRuns: count }).map((parts, id) => {
     const pkg = `p${Math.floor(id / PER_PACKAGE)}`;
-    const { code, held } = build(parts, id);
+    const { code, held, steps } = build(parts, id);
     return {
       id,
       pkg,
       path: `${pkg}/f${id}.go`,
       source: `package ${pkg}\n\n${code}`,
       held,
+      steps,
       driver: parts.driver,
       ending: parts.ending,
     };

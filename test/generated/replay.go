@@ -44,6 +44,13 @@ func run(admin *sql.DB, dsn string, program Program, fault string, at int) []str
 		cancel()
 	}
 	env := &trace.Env{Fault: fault, At: at, Cancel: cancel, Exec: func(query string) error { return pool.Exec(ctx, query) }}
+	if fault == "none" {
+		env.IsHeld = func() (isHeld bool) {
+			must(admin.QueryRow(`SELECT count(*) > 0 FROM pg_locks JOIN pg_database ON oid = database
+				WHERE locktype = 'advisory' AND granted AND datname = current_database()`).Scan(&isHeld))
+			return isHeld
+		}
+	}
 	func() {
 		defer func() { env.Note(fmt.Sprint("panic: ", recover())) }()
 		pool.Call(ctx, env)

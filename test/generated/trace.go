@@ -15,6 +15,7 @@ type Env struct {
 	At     int    // the step that it strikes, from 1
 	Cancel func()
 	Exec   func(query string) error
+	IsHeld func() bool // set in a run without a fault
 	Events []string
 
 	steps int
@@ -44,6 +45,9 @@ func (e *Env) Results(values ...interface{}) {
 
 func (e *Env) Step(name string) error {
 	e.Note(name)
+	if e.IsHeld != nil {
+		e.Note(fmt.Sprint(name, " has the lock: ", e.IsHeld()))
+	}
 	if e.steps++; e.steps != e.At {
 		return nil
 	}

@@ -18,11 +18,12 @@ const pgx = (major, connect, simple) => ({
   release: 'Release()',
   begin: 'Begin(ctx)',
   end: (how) => `${how}(context.Background())`,
-  open: `if bouncer {\n dsn += "&${simple}"\n }\n pool, err := pgxpool.${connect}(context.Background(), dsn+"&pool_max_conns=4")\n must(err)\n return pool, pool.Close`,
+  open: (size) =>
+    `if bouncer {\n dsn += "&${simple}"\n }\n pool, err := pgxpool.${connect}(context.Background(), fmt.Sprint(dsn, "&pool_max_conns=", ${size}))\n must(err)\n return pool, pool.Close`,
 });
 
-const OPEN_SQL =
-  'db, err := sql.Open("postgres", dsn+"&binary_parameters=yes")\n must(err)\n db.SetMaxOpenConns(4)\n db.SetMaxIdleConns(4)';
+const openSql = (size) =>
+  `db, err := sql.Open("postgres", dsn+"&binary_parameters=yes")\n must(err)\n db.SetMaxOpenConns(${size})\n db.SetMaxIdleConns(4)`;
 const onSql = (imports, pool, wrap, extra = {}) => ({
   ...withContext('ExecContext', 'QueryRowContext'),
   imports: [imports[0]],
@@ -32,7 +33,8 @@ const onSql = (imports, pool, wrap, extra = {}) => ({
   release: 'Close()',
   begin: 'BeginTx(ctx, nil)',
   end: (how) => `${how}()`,
-  open: `${OPEN_SQL}\n ${wrap}\n return pool, func() { db.Close() }`,
+  wrap,
+  open: (size) => `${openSql(size)}\n ${wrap}\n return pool, func() { db.Close() }`,
   ...extra,
 });
 
@@ -83,18 +85,24 @@ export function importBlock(paths) {
   return `import (\n${groups.filter(Boolean).join('\n')})\n`;
 }
 
+const COMMON_IMPORTS = ['context', 'database/sql', 'errors', 'fmt', 'time'];
+
+/** A Go file with `code`, which imports those of the common packages and of `paths` that it names. */
+export function goFile(name, code, paths) {
+  const isNamed = (path) => new RegExp(`\\b${path.replace(/\/v\d$/, '').replace(/.*\//, '')}\\.[A-Z]`).test(code);
+  const used = [...COMMON_IMPORTS, ...paths].filter((path) => path.startsWith('_ ') || isNamed(path));
+  return `package ${name}\n\n${importBlock(used)}\n${code}`;
+}
+
 /** A file that opens a pool of four, and runs statements on it. */
 export function openerSource(name) {
   const driver = DRIVERS[name];
-  return `package ${name}
-
-${importBlock(['context', ...driver.imports, ...(driver.openImports ?? [])])}
-func must(err error) {
+  const code = `func must(err error) {
 if err != nil { panic(err) }
 }
 
 func Open(dsn string, bouncer bool) (${driver.pool}, func()) {
-${driver.open}
+${driver.open(4)}
 }
 
 func Exec(ctx context.Context, pool ${driver.pool}, query string) error {
@@ -107,4 +115,5 @@ err = ${driver.scan('pool', 'query', [], '&n')}
 return n, err
 }
 `;
+  return goFile(name, code, [...driver.imports, ...(driver.openImports ?? [])]);
 }
