@@ -1,20 +1,10 @@
 import * as fs from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { messageOf, UserError } from '../text/errors.ts';
-import { Journal, stagedPath } from './journal.ts';
+import { closeJournals, openJournals } from './journal.ts';
+import { install, put, realPath, stage, type Write } from './staging.ts';
 
-export interface Write {
-  readonly path: string;
-  /** Undefined for a file that must not exist yet. */
-  readonly before: string | undefined;
-  /** Undefined deletes the file. */
-  readonly after: string | undefined;
-}
-
-/** Where a path's bytes are, or would be, once links are followed. */
-export function realPath(path: string): string {
-  return fs.existsSync(path) ? fs.realpathSync(path) : join(realPath(dirname(path)), basename(path));
-}
+export { realPath, type Write };
 
 /** Why a file must not be written now. */
 export function whyUnwritable({ path, before }: Write): string | undefined {
@@ -31,47 +21,27 @@ export function whyUnwritable({ path, before }: Write): string | undefined {
   }
 }
 
-/** Writes the new text beside its file, under a name that the go command ignores. */
-function stage(path: string, text: string): void {
-  const old = fs.statSync(path, { throwIfNoEntry: false });
-  const staged = stagedPath(path);
-  fs.rmSync(staged, { force: true });
-  const fd = fs.openSync(staged, 'wx', old?.mode);
-  try {
-    fs.writeFileSync(fd, text);
-    if (old && process.getuid?.() === 0) fs.fchownSync(fd, old.uid, old.gid);
-    if (old) fs.fchmodSync(fd, old.mode);
-    fs.fsyncSync(fd);
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** Runs synchronous work that a signal cannot cut short. The signal takes effect afterwards. */
+/** Writes that overlap share one listener for each signal. */
+let writers = 0;
+let received: NodeJS.Signals | undefined;
+
+function noteSignal(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) === 1) received = signal;
+}
+
+/** Runs synchronous work that a signal cannot cut short. A signal that nobody else handles takes effect afterwards. */
 async function uninterrupted(work: () => void): Promise<void> {
-  let received: NodeJS.Signals | undefined;
-  const note = (signal: NodeJS.Signals): void => {
-    received = signal;
-  };
-  const isHandled = SIGNALS.some((signal) => process.listenerCount(signal) > 0);
-  for (const signal of SIGNALS) process.on(signal, note);
+  if (writers++ === 0) for (const signal of SIGNALS) process.prependListener(signal, noteSignal);
   try {
     work();
   } finally {
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
-    for (const signal of SIGNALS) process.off(signal, note);
-    if (received && !isHandled) process.kill(process.pid, received);
-  }
-}
-
-function undo(done: readonly Write[]): void {
-  for (const { path, before } of done.toReversed()) {
-    if (before === undefined) fs.rmSync(path);
-    else {
-      stage(path, before);
-      Journal.install(path);
+    if (--writers === 0) {
+      for (const signal of SIGNALS) process.off(signal, noteSignal);
+      if (received) process.kill(process.pid, received);
+      received = undefined;
     }
   }
 }
@@ -87,7 +57,7 @@ export function commit(
 ): Promise<void> {
   const writes = given.map((write) => ({ ...write, path: realPath(write.path) }));
   return uninterrupted(() => {
-    const journal = new Journal(roots, writes);
+    openJournals(roots, writes);
     const created: string[] = [];
     const done: Write[] = [];
     let current: Write | undefined;
@@ -102,18 +72,24 @@ export function commit(
         const why = whyUnwritable(current);
         if (why) throw new Error(why);
       }
-      journal.markStaged();
       for (current of writes) {
         if (current.after === undefined) fs.rmSync(current.path);
-        else Journal.install(current.path);
+        else install(current.path);
         done.push(current);
       }
     } catch (error) {
-      undo(done);
+      const failure = `cannot write ${show((current as Write).path)}: ${messageOf(error)}`;
+      try {
+        for (const { path, before } of done.toReversed()) put(path, before);
+      } catch (second) {
+        throw new UserError(
+          `${failure}. Nor could the files before it be put back: ${messageOf(second)}. The next argus fix finishes or undoes the write.`,
+        );
+      }
+      closeJournals(roots, writes);
       for (const dir of created) fs.rmSync(dir, { recursive: true, force: true });
-      throw new UserError(`cannot write ${show((current as Write).path)}: ${messageOf(error)}. No file was changed.`);
-    } finally {
-      journal.close();
+      throw new UserError(`${failure}. No file was changed.`);
     }
+    closeJournals(roots, writes);
   });
 }

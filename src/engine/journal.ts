@@ -1,112 +1,96 @@
 import * as fs from 'node:fs';
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { isInside } from '../project/workspace.ts';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { isInside, reading } from '../project/workspace.ts';
+import { groupBy } from '../text/collections.ts';
 import { messageOf, UserError } from '../text/errors.ts';
-import { sha256 } from '../text/hash.ts';
+import { realPath, stagedPath, type Write } from './staging.ts';
 
 /*
- * While files are written, a journal in each module's root keeps other runs out and lists the
- * files. If the run is killed after it has staged them all, the next `argus fix` finishes the job.
+ * While files are written, a journal in each module's root keeps other runs out. It holds the old
+ * and the new text of that module's files, so that the next run can finish or undo a write that
+ * was killed.
  */
 
-const NAME = '.argus-fix.journal';
-const STAGED_MARK = 'staged\n';
+export const JOURNAL = '.argus-fix.journal';
 
-interface Record {
+/** On the disk it is JSON, with paths relative to its folder. */
+export interface Journal {
   readonly pid: number;
-  /** Paths relative to the journal, each with the hash of the text that it replaces. */
-  readonly files: readonly (readonly [string, string])[];
+  /** The folders of the write's other journals. The first journal names all the others, and they name the first. */
+  readonly others: readonly string[];
+  /** `order` is a file's place in the whole write. */
+  readonly writes: readonly (Write & { readonly order: number })[];
 }
 
-export function stagedPath(path: string): string {
-  return join(dirname(path), `.${basename(path)}.argus-tmp`);
+export function hasJournal(root: string): boolean {
+  return fs.existsSync(join(root, JOURNAL));
 }
 
-function hashOf(text: string | undefined): string {
-  return text === undefined ? '' : sha256(text).toString('hex');
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return pid !== process.pid && process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
-}
-
-export class Journal {
-  private readonly paths: string[] = [];
-
-  constructor(
-    roots: readonly string[],
-    private readonly writes: readonly { readonly path: string; readonly before: string | undefined }[],
-  ) {
-    for (const root of roots) {
-      const files = writes
-        .filter(({ path }) => isInside(root, path))
-        .map(({ path, before }) => [relative(root, path), hashOf(before)] as const);
-      const path = join(root, NAME);
+export function openJournals(roots: readonly string[], writes: readonly Write[]): void {
+  const known = new Set(roots);
+  const rootOf = (dir: string): string => (known.has(dir) || dirname(dir) === dir ? dir : rootOf(dirname(dir)));
+  const byRoot = groupBy(writes.entries(), ([, { path }]) => rootOf(dirname(path)));
+  const opened: string[] = [];
+  for (const [i, root] of roots.entries()) {
+    const journal: Journal = {
+      pid: process.pid,
+      others: (i === 0 ? roots.slice(1) : roots.slice(0, 1)).map((other) => relative(root, other)),
+      writes: (byRoot.get(root) ?? []).map(([order, { path, before, after }]) => ({
+        order,
+        path: relative(root, path),
+        before,
+        after,
+      })),
+    };
+    try {
+      const fd = fs.openSync(join(root, JOURNAL), 'wx');
+      opened.push(root);
       try {
-        const fd = fs.openSync(path, 'wx');
-        this.paths.push(path);
-        try {
-          fs.writeFileSync(fd, `${JSON.stringify({ pid: process.pid, files } satisfies Record)}\n`);
-        } finally {
-          fs.closeSync(fd);
-        }
-      } catch (error) {
-        for (const own of this.paths) fs.rmSync(own);
-        const isBusy = (error as NodeJS.ErrnoException).code === 'EEXIST';
-        throw new UserError(
-          `cannot write in ${root}: ${isBusy ? 'another argus is writing there' : messageOf(error)}. No file was changed.`,
-        );
+        fs.writeFileSync(fd, `${JSON.stringify(journal)}\n`);
+        fs.fsyncSync(fd);
+      } finally {
+        fs.closeSync(fd);
       }
+    } catch (error) {
+      closeJournals(opened, []);
+      const isBusy = (error as NodeJS.ErrnoException).code === 'EEXIST';
+      throw new UserError(
+        `cannot write in ${root}: ${isBusy ? 'another argus is writing there' : messageOf(error)}. No file was changed.`,
+      );
     }
   }
+}
 
-  markStaged(): void {
-    for (const path of this.paths) fs.appendFileSync(path, STAGED_MARK);
-  }
+/** Removes what is still staged, and then the journals. */
+export function closeJournals(roots: readonly string[], writes: readonly Write[]): void {
+  for (const { path } of writes) if (fs.existsSync(stagedPath(path))) fs.rmSync(stagedPath(path));
+  for (const root of roots.toReversed()) fs.rmSync(join(root, JOURNAL), { force: true });
+}
 
-  close(): void {
-    for (const { path } of this.writes) if (fs.existsSync(stagedPath(path))) fs.rmSync(stagedPath(path));
-    for (const path of this.paths) fs.rmSync(path, { force: true });
-  }
-
-  /** Puts a staged file in its place. */
-  static install(path: string): void {
-    const staged = stagedPath(path);
-    if ((fs.statSync(path, { throwIfNoEntry: false })?.nlink ?? 1) === 1) {
-      fs.renameSync(staged, path);
-      return;
-    }
-    // A rename would part the file from its hard links.
-    const bytes = fs.readFileSync(staged);
-    fs.writeFileSync(path, bytes, { flag: 'r+' });
-    fs.truncateSync(path, bytes.length);
-    fs.rmSync(staged);
-  }
-
-  /** Finishes or clears away the work of a run that was killed. Returns whether there was any. */
-  static recover(root: string): boolean {
-    const path = join(root, NAME);
-    if (!fs.existsSync(path)) return false;
-    const [header = '', mark] = fs.readFileSync(path, 'utf8').split(/(?<=\n)/);
-    const { pid, files }: Record = header.endsWith('}\n') ? JSON.parse(header) : { pid: process.pid, files: [] };
-    if (isRunning(pid))
-      throw new UserError(`another argus is writing in ${root}. If there is none, delete ${NAME} there.`);
-
-    const pending = files
-      .map(([name, hash]) => ({ file: resolve(root, name), hash }))
-      .filter(({ file }) => isInside(root, file) && fs.existsSync(stagedPath(file)));
-    const isUntouched = pending.every(
-      ({ file, hash }) => hash === hashOf(fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : undefined),
-    );
-    for (const { file } of pending) {
-      if (mark === STAGED_MARK && isUntouched) Journal.install(file);
-      else fs.rmSync(stagedPath(file));
-    }
-    fs.rmSync(path);
-    return true;
-  }
+/** A journal with absolute paths. One that could lead a write out of its module's own files is refused. */
+export async function readJournal(root: string, show: (path: string) => string): Promise<Journal> {
+  const v = await import('valibot');
+  const path = join(root, JOURNAL);
+  const isOwn = (file: string): boolean =>
+    isInside(root, realPath(file)) && !relative(root, realPath(file)).split(sep).includes('.git');
+  const absolute = v.pipe(
+    v.string(),
+    v.transform((name) => resolve(root, name)),
+  );
+  const write = v.object({
+    order: v.number(),
+    path: v.pipe(absolute, v.check(isOwn)),
+    before: v.optional(v.string()),
+    after: v.optional(v.string()),
+  });
+  const pid = v.pipe(v.number(), v.integer(), v.minValue(1));
+  const schema = v.pipe(v.string(), v.parseJson(), v.object({ pid, others: v.array(absolute), writes: v.array(write) }));
+  const { success, output } = v.safeParse(
+    schema,
+    reading(path, () => fs.readFileSync(path, 'utf8')),
+  );
+  if (success) return output as Journal;
+  throw new UserError(
+    `${show(path)} is left from a write that was cut short, and cannot be understood. See that the code builds, delete that file, and run argus again.`,
+  );
 }

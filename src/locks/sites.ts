@@ -5,10 +5,12 @@ import type { Node } from '../go/node.ts';
 import { ParseFailure } from '../go/parser.ts';
 import { type Key, keyOf } from '../keys/key.ts';
 import { helperNames } from '../project/config.ts';
+import { embeddedLocks } from '../project/sifter.ts';
 import type { Program } from '../resolve/program.ts';
 import { TooLarge } from '../resolve/strings.ts';
 import { LOCK_MENTION, type LockFunction, lockFunction } from '../sql/functions.ts';
 import { groupBy } from '../text/collections.ts';
+import { UserError } from '../text/errors.ts';
 import { LIMITS } from '../text/limits.ts';
 import { atCallers } from './generated.ts';
 import { type Query, queriesBuiltFrom, queriesSending, usesOfLiteral } from './queries.ts';
@@ -36,8 +38,15 @@ export interface Collected {
   readonly failures: readonly Failure[];
 }
 
-function unreadable(program: Program, path: string): string | undefined {
-  const bytes = program.scan.workspace.bytes(path);
+function unreadable({ scan }: Program, path: string): string | undefined {
+  let bytes: Buffer;
+  try {
+    bytes = scan.workspace.bytes(path);
+    embeddedLocks(scan.workspace, path);
+  } catch (error) {
+    if (error instanceof UserError) return error.message;
+    throw error;
+  }
   if (bytes.length > LIMITS.fileBytes) return `the file is larger than the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`;
   return isUtf8(bytes) && !bytes.includes(0) ? undefined : 'the file is not UTF-8 text, as Go source must be';
 }
@@ -80,7 +89,7 @@ function literalsIn(program: Program, file: GoFile, fail: (offset: number, reaso
 
 export function collectSites(program: Program): Collected {
   const files: GoFile[] = [];
-  const failures: Failure[] = [];
+  const failures: Failure[] = program.scan.unlisted.map(({ path, reason }) => ({ path, reason }));
   const sites: LockSite[] = [];
   const sent = new Set<Node>();
   for (const path of program.scan.withLocks) {

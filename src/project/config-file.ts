@@ -4,6 +4,15 @@ import { messageOf, UserError } from '../text/errors.ts';
 
 const texts = (item: v.GenericSchema<string> = v.string('expected text')) => v.array(item, 'expected a list');
 
+/** The words that the Go linter's YAML library takes for true and false where it expects one of them. */
+const YES = ['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON'];
+const NO = ['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF'];
+const flag = v.union([v.boolean(), v.picklist([...YES, ...NO])], 'expected true or false');
+
+export function isOn(value: boolean | string): boolean {
+  return value === true || YES.includes(value as string);
+}
+
 const FIX_SETTINGS = {
   exclude: v.nullish(
     v.pipe(
@@ -30,9 +39,7 @@ const FIX_SETTINGS = {
   header: v.nullish(
     v.pipe(v.string('expected text'), v.description('A licence header for the files of the generated package.')),
   ),
-  connection: v.nullish(
-    v.pipe(v.boolean('expected true or false'), v.description('The same as passing --connection to every fix.')),
-  ),
+  connection: v.nullish(v.pipe(flag, v.description('The same as passing --connection to every fix.'))),
   pooler: v.nullish(
     v.pipe(
       v.picklist(['session', 'transaction'], 'expected session or transaction'),
@@ -46,10 +53,10 @@ const section = <T extends v.ObjectEntries>(entries: T) => v.looseObject(entries
 
 /** The file is shared with the Go linter, so unknown keys are errors only under `fix`. */
 export const CONFIG_SCHEMA = section({
-  rules: v.nullish(
-    section({ 'ARGUS-A09': v.nullish(section({ enabled: v.nullish(v.boolean('expected true or false')) })) }),
+  rules: v.nullish(section({ 'ARGUS-A09': v.nullish(section({ enabled: v.nullish(flag) })) })),
+  options: v.nullish(
+    section({ scan_dirs: v.nullish(v.array(v.union([v.string(), v.number()], 'expected text'), 'expected a list')) }),
   ),
-  options: v.nullish(section({ scan_dirs: v.nullish(texts()) })),
   fix: v.nullish(
     v.strictObject(FIX_SETTINGS, (issue) =>
       issue.expected === 'never'

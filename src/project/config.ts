@@ -4,6 +4,8 @@ import { isInside, type Workspace } from './workspace.ts';
 export const CONFIG_FILE = '.argus.yaml';
 
 export interface Config {
+  /** The file that it was read from, if any. */
+  readonly path: string | undefined;
   readonly enabled: boolean;
   /** Absolute paths to scan when the command names none. */
   readonly scanDirs: readonly string[];
@@ -21,6 +23,7 @@ export interface Config {
 }
 
 const DEFAULTS: Config = {
+  path: undefined,
   enabled: true,
   scanDirs: [],
   packageDir: 'internal/argus',
@@ -57,15 +60,16 @@ export class Configs {
     const home = this.homeOf(dir);
     if (home !== undefined && !this.loaded.has(home)) {
       const path = join(home, CONFIG_FILE);
-      const { parseConfig } = await import('./config-file.ts');
+      const { isOn, parseConfig } = await import('./config-file.ts');
       const { rules, options, fix } = parseConfig(this.workspace.read(path), relative(this.cwd, path));
       this.loaded.set(home, {
-        enabled: rules?.['ARGUS-A09']?.enabled ?? true,
-        scanDirs: (options?.scan_dirs ?? []).map((scanned) => resolve(home, scanned)),
+        path,
+        enabled: isOn(rules?.['ARGUS-A09']?.enabled ?? true),
+        scanDirs: (options?.scan_dirs ?? []).map((scanned) => resolve(home, String(scanned))),
         packageDir: fix?.package ?? DEFAULTS.packageDir,
         helpers: fix?.helpers ?? [],
         header: fix?.header ?? undefined,
-        connection: fix?.connection ?? false,
+        connection: isOn(fix?.connection ?? false),
         pooler: fix?.pooler ?? undefined,
         excludes: await pathMatcher(home, fix?.exclude ?? []),
       });

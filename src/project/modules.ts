@@ -1,5 +1,6 @@
-import { join, relative, resolve, sep } from 'node:path';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { cached, isDefined, unique } from '../text/collections.ts';
+import { directivesOf } from './go-mod.ts';
 import type { Workspace } from './workspace.ts';
 
 export interface Module {
@@ -7,37 +8,53 @@ export interface Module {
   readonly path: string;
   /** The version on the `go` line, such as `1.22.0`. Without that line Go assumes 1.16. */
   readonly goVersion: string;
-  /** Required versions, by module path. */
+  /** The versions that it builds with, by module path, after `replace` lines. A folder counts as the oldest version. */
   readonly requires: ReadonlyMap<string, string>;
-  /** Folders of the modules that local `replace` lines and `go.work` make importable. */
-  readonly siblings: readonly { readonly root: string; readonly path?: string }[];
+  /** The folders that its own `replace` lines make importable, by module path. */
+  readonly replaced: ReadonlyMap<string, string>;
+  readonly work: Work | undefined;
 }
 
-/** The lines of a go.mod or go.work as words, each line of a block led by the block's verb. */
-function directives(text: string): string[][] {
-  let verb: string[] = [];
-  return text.split('\n').flatMap((line) => {
-    const words = (line.match(/\/\/.*|"[^"]*"|`[^`]*`|[()]|=>|(?:(?!\/\/)[^\s()])+/g) ?? [])
-      .filter((word) => !word.startsWith('//'))
-      .map((word) => word.replace(/^["`]|["`]$/g, ''));
-    if (words.at(-1) === '(') verb = words.slice(0, 1);
-    else if (words[0] === ')') verb = [];
-    else if (words.length > 0) return [[...verb, ...words]];
-    return [];
+/** A go.work. Its modules share this one value, so that work does not grow with the square of their number. */
+export interface Work {
+  readonly used: ReadonlySet<string>;
+  readonly replacements: readonly Replacement[];
+  /** The folders that its `use` and `replace` lines make importable, by module path. */
+  readonly roots: ReadonlyMap<string, string>;
+}
+
+interface Replacement {
+  readonly path: string;
+  /** The one version that is replaced, if the line names one. */
+  readonly only: string | undefined;
+  readonly version: string;
+  /** Set if the replacement is a folder. */
+  readonly root: string | undefined;
+}
+
+function replacementsIn(workspace: Workspace, dir: string, name: string): Replacement[] {
+  return directivesOf(workspace, join(dir, name), 'replace').map((words) => {
+    const arrow = words.indexOf('=>');
+    const [path = '', only] = words.slice(0, arrow);
+    const [target = '', version = 'v0.0.0'] = words.slice(arrow + 1);
+    return {
+      path,
+      only,
+      version,
+      root: target.startsWith('.') || isAbsolute(target) ? resolve(dir, target) : undefined,
+    };
   });
 }
 
-function localModules(lines: readonly string[][], dir: string): Module['siblings'] {
-  return lines.flatMap(([verb, first = '', ...rest]) => {
-    const target = rest[rest.indexOf('=>') + 1] ?? '';
-    if (verb === 'use') return [{ root: resolve(dir, first) }];
-    return verb === 'replace' && /^[./]/.test(target) ? [{ root: resolve(dir, target), path: first }] : [];
-  });
+function rootsOf(replacements: readonly Replacement[]): [path: string, root: string][] {
+  return replacements.flatMap(({ path, root }): [string, string][] => (root === undefined ? [] : [[path, root]]));
 }
 
 export class Modules {
   private readonly byRoot = new Map<string, Module | undefined>();
   private readonly byDir = new Map<string, Module | undefined>();
+  private readonly works = new Map<string, Work>();
+  private readonly visible = new Map<Module | Work, readonly Module[]>();
 
   constructor(private readonly workspace: Workspace) {}
 
@@ -48,42 +65,81 @@ export class Modules {
     });
   }
 
+  private pathAt(root: string): string | undefined {
+    const { workspace } = this;
+    return workspace.has(root, 'go.mod') ? directivesOf(workspace, join(root, 'go.mod'), 'module')[0]?.[0] : undefined;
+  }
+
+  private workAt(dir: string): Work {
+    return cached(this.works, dir, () => {
+      const used = directivesOf(this.workspace, join(dir, 'go.work'), 'use').map(([path = '']) => resolve(dir, path));
+      const replacements = replacementsIn(this.workspace, dir, 'go.work');
+      const roots = new Map(rootsOf(replacements));
+      for (const root of used) {
+        const path = this.pathAt(root);
+        if (path !== undefined) roots.set(path, root);
+      }
+      return { used: new Set(used), replacements, roots };
+    });
+  }
+
   private at(root: string): Module | undefined {
     return cached(this.byRoot, root, () => {
-      if (!this.workspace.has(root, 'go.mod')) return undefined;
-      const lines = directives(this.workspace.read(join(root, 'go.mod')));
-      const path = lines.find(([verb]) => verb === 'module')?.[1];
+      const path = this.pathAt(root);
       if (path === undefined) return undefined;
-      const work = this.workspace.findUp(root, 'go.work');
-      const used = work === undefined ? [] : localModules(directives(this.workspace.read(join(work, 'go.work'))), work);
-      const required = lines.filter(([verb]) => verb === 'require');
+      const { workspace } = this;
+      const workDir = workspace.findUp(root, 'go.work');
+      const work = workDir !== undefined && this.workAt(workDir).used.has(root) ? this.workAt(workDir) : undefined;
+      const own = replacementsIn(workspace, root, 'go.mod');
+      const replacements = [...(work?.replacements ?? []), ...own];
+      const versionOf = (name: string, version: string): string =>
+        replacements.find(({ path, only = version }) => path === name && only === version)?.version ?? version;
+      const required = directivesOf(workspace, join(root, 'go.mod'), 'require');
       return {
         root,
         path,
-        goVersion: lines.find(([verb]) => verb === 'go')?.[1] ?? '1.16',
-        requires: new Map(required.map(([, name = '', version = '']) => [name, version])),
-        siblings: [...(used.some((use) => use.root === root) ? used : []), ...localModules(lines, root)],
+        goVersion: directivesOf(workspace, join(root, 'go.mod'), 'go')[0]?.[0] ?? '1.16',
+        requires: new Map(required.map(([name = '', version = '']) => [name, versionOf(name, version)])),
+        replaced: new Map(rootsOf(own)),
+        work,
       };
     });
   }
 
-  /** The modules whose source `module` builds with, itself first. */
-  visibleFrom(module: Module): Module[] {
-    return unique([module, ...module.siblings.map(({ root }) => this.at(root)).filter(isDefined)]);
+  private allAt(roots: Iterable<string>): Module[] {
+    return [...roots].map((root) => this.at(root)).filter(isDefined);
+  }
+
+  /** The modules whose source `module` builds with, itself included. */
+  visibleFrom(module: Module): readonly Module[] {
+    return cached(this.visible, module, () => {
+      const { work, replaced } = module;
+      const shared = work ? cached(this.visible, work, () => this.allAt(work.roots.values())) : [module];
+      return replaced.size === 0 ? shared : unique([...shared, ...this.allAt(replaced.values())]);
+    });
   }
 
   /** The modules that build with the source of `module`: itself, those of its go.work, and those among `others`. */
   usersOf(module: Module, others: readonly Module[]): Module[] {
-    return unique([...this.visibleFrom(module), ...others]).filter((user) => this.visibleFrom(user).includes(module));
+    const uses = (user: Module): boolean => this.dirOf(module.path, user) === module.root;
+    const replacers = others.filter((user) => (!user.work || user.work !== module.work) && uses(user));
+    return unique([...this.workingWith([module]), ...replacers]);
+  }
+
+  /** Some modules, and the others of their go.work files. */
+  workingWith(modules: readonly Module[]): Module[] {
+    const works = unique(modules.map(({ work }) => work).filter(isDefined));
+    return unique([...modules, ...works.flatMap(({ used }) => this.allAt(used))]);
   }
 
   /** The folder of an imported package, if its source is at hand. */
   dirOf(importPath: string, from: Module): string | undefined {
-    const [owner] = [from, ...from.siblings]
-      .map(({ root, path }) => ({ root, path: path ?? this.at(root)?.path }))
-      .filter(({ path }) => importPath === path || importPath.startsWith(`${path}/`))
-      .sort((a, b) => (b.path as string).length - (a.path as string).length);
-    return owner && join(owner.root, importPath.slice((owner.path as string).length));
+    for (let end = importPath.length; end > 0; end = importPath.lastIndexOf('/', end - 1)) {
+      const path = importPath.slice(0, end);
+      const root = path === from.path ? from.root : (from.work?.roots.get(path) ?? from.replaced.get(path));
+      if (root !== undefined) return join(root, importPath.slice(end));
+    }
+    return undefined;
   }
 }
 

@@ -8,16 +8,12 @@ function gramOf(word: number): number {
   return word | 0x20202020;
 }
 
-function bitOf(needle: number): number {
-  return 1 << Math.min(needle, 29);
-}
-
 function slotOf(gram: number): number {
   return Math.imul(gram, 0x9e3779b1) >>> (32 - TABLE_BITS);
 }
 
 /**
- * Finds which of several needles a file holds, in one pass and in any ASCII letter case. Every
+ * Finds which groups of needles a file holds, in one pass and in any ASCII letter case. Every
  * occurrence of eleven bytes or more covers four bytes that start at a multiple of eight, so only
  * those are read. This is most of the work on a large tree, where `indexOf` takes a pass for each
  * needle and letter case.
@@ -26,11 +22,13 @@ export class Searcher {
   private readonly table = new Uint8Array(1 << TABLE_BITS);
   private readonly grams = new Map<number, { needle: number; offset: number }[]>();
   private readonly needles: Buffer[];
+  private readonly bits: number[];
   private readonly short: number[] = [];
 
   /** Needles under eleven bytes match in their own letter case only. */
-  constructor(needles: readonly string[]) {
-    this.needles = needles.map((needle) => Buffer.from(needle));
+  constructor(groups: readonly (readonly string[])[]) {
+    this.needles = groups.flat().map((needle) => Buffer.from(needle));
+    this.bits = groups.flatMap((group, i) => group.map(() => 1 << i));
     for (const [needle, bytes] of this.needles.entries()) {
       if (bytes.length < SAMPLED_LENGTH) this.short.push(needle);
       for (let offset = 0; offset < STRIDE && bytes.length >= SAMPLED_LENGTH; offset++) {
@@ -41,7 +39,7 @@ export class Searcher {
     }
   }
 
-  /** A bit for each needle found. Needles after the thirtieth share its bit. */
+  /** A bit for each group with a needle that is found, the lowest for the first group. */
   search(bytes: Buffer): number {
     const { table } = this;
     // Node aligns every buffer that it allocates to eight bytes.
@@ -51,7 +49,8 @@ export class Searcher {
       const gram = gramOf(words[i] as number);
       if (table[slotOf(gram)] !== 0) found |= this.confirm(bytes, i * 4, gram);
     }
-    for (const needle of this.short) if (bytes.includes(this.needles[needle] as Buffer)) found |= bitOf(needle);
+    for (const needle of this.short)
+      if (bytes.includes(this.needles[needle] as Buffer)) found |= this.bits[needle] as number;
     return found;
   }
 
@@ -65,7 +64,7 @@ export class Searcher {
       if (start < 0 || start + wanted.length > bytes.length) continue;
       let i = 0;
       while (i < wanted.length && (((bytes[start + i] as number) ^ (wanted[i] as number)) & ~0x20) === 0) i++;
-      if (i === wanted.length) found |= bitOf(needle);
+      if (i === wanted.length) found |= this.bits[needle] as number;
     }
     return found;
   }

@@ -1,17 +1,24 @@
 import { basename, dirname } from 'node:path';
 import { cached } from '../text/collections.ts';
+import { UserError } from '../text/errors.ts';
 import { CONFIG_FILE, type Config, type Configs, helperNames } from './config.ts';
 import { type Folder, isGoSource } from './discover.ts';
+import { embeddedSql, embedPatterns } from './embeds.ts';
 import { ImportGraph } from './import-graph.ts';
 import type { Modules } from './modules.ts';
-import { type SkimJob, type Skimmed, Skimmer } from './skim.ts';
+import { Searcher } from './search.ts';
+import { type SkimJob, type Skimmed, Skimmer, UNREADABLE } from './skim.ts';
 import { skimAll } from './skim-threads.ts';
 import { childPath, type Workspace } from './workspace.ts';
 
-/** The search's first needles; all the others are signs of a lock. */
-const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
 const LOCK_WORDS = ['pg_advisory', 'try_advisory', 'advisory_lock', 'advisory_xact'];
-const LOCK_BITS = -1 << POOL_SIZING.length;
+const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
+const EMBEDDING = ['//go:embed ', '//go:embed\t'];
+
+/** The bits that a search gives to the groups of `needlesFor`. */
+const LOCKS = 1;
+const SIZES_POOL = 2;
+const EMBEDS = 4;
 
 export type Progress = (done: number, total: number) => void;
 
@@ -19,39 +26,71 @@ export type Progress = (done: number, total: number) => void;
 export interface Sifted {
   readonly withLocks: string[];
   readonly sizingPools: string[];
-  /** Their imports are added to this. */
   readonly graph: ImportGraph;
 }
 
-function record(into: Sifted, dir: string, { hits, imports }: Skimmed): void {
+const lockWords = new Searcher([LOCK_WORDS]);
+
+/** The files that a Go file embeds and that speak of a lock. */
+export function embeddedLocks(workspace: Workspace, path: string): string[] {
+  return embedPatterns(workspace.read(path))
+    .flatMap((pattern) => embeddedSql(workspace, dirname(path), pattern))
+    .filter((embedded) => lockWords.search(workspace.bytes(embedded)) !== 0);
+}
+
+/** What cannot be read may hold a lock. The analysis says so, unless the file turns out to be ignored. */
+function mayEmbedLock(workspace: Workspace, path: string): boolean {
+  try {
+    return embeddedLocks(workspace, path).length > 0;
+  } catch (error) {
+    if (error instanceof UserError) return true;
+    throw error;
+  }
+}
+
+function record(workspace: Workspace, into: Sifted, dir: string, { hits, imports }: Skimmed): void {
   into.graph.note(dir, imports);
   for (const [name, found] of hits) {
-    if (found & LOCK_BITS) into.withLocks.push(childPath(dir, name));
-    if (found & ~LOCK_BITS) into.sizingPools.push(childPath(dir, name));
+    const path = childPath(dir, name);
+    if (found & (LOCKS | UNREADABLE) || (found & EMBEDS && mayEmbedLock(workspace, path))) into.withLocks.push(path);
+    if (found & SIZES_POOL) into.sizingPools.push(path);
   }
 }
 
 /** Reads each Go file once, and notes all that can be known of it without parsing. */
-export class Sifter {
-  readonly seen = new Set<string>();
+export class Sifter implements Sifted {
+  readonly withLocks: string[] = [];
   readonly sizingPools: string[] = [];
   readonly graph: ImportGraph;
+  /** The folders that could not be listed. */
+  readonly unlisted = new Map<string, string>();
+  fileCount = 0;
+  /** The names of the Go files that have been read, by folder. */
+  private readonly seen = new Map<string, readonly string[]>();
   private readonly skimmer = new Skimmer();
-  private readonly needles = new Map<Config, string[]>();
+  private readonly needles = new Map<Config, string[][]>();
 
   constructor(
     private readonly workspace: Workspace,
     private readonly configs: Configs,
     modules: Modules,
+    /** Called as soon as a file is known to speak of a lock, and perhaps again. */
+    private readonly onLock?: () => void,
   ) {
     this.graph = new ImportGraph(modules);
   }
 
-  private needlesFor(dir: string): string[] {
-    return cached(this.needles, this.configs.at(dir), () => [
-      ...POOL_SIZING,
-      ...LOCK_WORDS,
-      ...helperNames(this.configs, dir),
+  hasSeen(dir: string): boolean {
+    return this.seen.has(dir);
+  }
+
+  /** A file that imports the generated package takes locks without naming a lock function. */
+  private needlesFor(dir: string): string[][] {
+    const config = this.configs.at(dir);
+    return cached(this.needles, config, () => [
+      [...LOCK_WORDS, ...helperNames(this.configs, dir), `/${config.packageDir}"`, `/${config.packageDir}lock"`],
+      POOL_SIZING,
+      EMBEDDING,
     ]);
   }
 
@@ -63,33 +102,34 @@ export class Sifter {
   siftOverlaid(workspace: Workspace, path: string, into: Sifted): void {
     const job = this.jobFor(dirname(path), [basename(path)]);
     const skimmed = this.skimmer.skim(job, (_, take) => take(workspace.bytes(path), 0));
-    record(into, job.dir, skimmed);
+    record(workspace, into, job.dir, skimmed);
   }
 
-  /** The files, not seen before, that speak of a lock. */
-  async sift(folders: readonly Folder[], onProgress?: Progress): Promise<string[]> {
+  /** Reads the files that have not been seen before. */
+  async sift(folders: readonly Folder[], onProgress?: Progress): Promise<void> {
+    const { workspace } = this;
     const jobs: SkimJob[] = [];
-    const sifted: Sifted = { withLocks: [], sizingPools: this.sizingPools, graph: this.graph };
-    let done = this.seen.size;
-    for (const { dir, files } of folders) {
+    let done = this.fileCount;
+    for (const { dir, files, problem } of folders) {
+      if (problem !== undefined) this.unlisted.set(dir, problem);
       if (files.includes(CONFIG_FILE)) await this.configs.load(dir);
-      const names: string[] = [];
-      for (const name of files) {
-        const path = childPath(dir, name);
-        if (!isGoSource(name) || this.seen.has(path)) continue;
-        this.seen.add(path);
-        if (this.workspace.overlay.has(path)) this.siftOverlaid(this.workspace, path, sifted);
-        else names.push(name);
+      const earlier = this.seen.get(dir) ?? [];
+      let names = files.filter((name) => isGoSource(name) && !earlier.includes(name));
+      this.seen.set(dir, earlier.concat(names));
+      this.fileCount += names.length;
+      if (workspace.overlay.size > 0) {
+        const isOverlaid = (name: string): boolean => workspace.overlay.has(childPath(dir, name));
+        for (const name of names.filter(isOverlaid)) this.siftOverlaid(workspace, childPath(dir, name), this);
+        names = names.filter((name) => !isOverlaid(name));
       }
       if (names.length > 0) jobs.push(this.jobFor(dir, names));
     }
 
     await skimAll(this.skimmer, jobs, ({ dir, names }, skimmed) => {
-      record(sifted, dir, skimmed);
+      record(workspace, this, dir, skimmed);
+      if (this.withLocks.length > 0) this.onLock?.();
       done += names.length;
-      onProgress?.(done, this.seen.size);
+      onProgress?.(done, this.fileCount);
     });
-    this.sizingPools.sort();
-    return sifted.withLocks.sort();
   }
 }

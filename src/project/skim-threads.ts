@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { UserError } from '../text/errors.ts';
 import type { SkimJob, Skimmed, Skimmer } from './skim.ts';
 
 /** Starting a thread costs about as much as reading half this many files. */
@@ -40,9 +39,7 @@ export async function skimAll(
     const waiting: ((results: Skimmed[]) => void)[] = [];
     const failure = new Promise<never>((_, reject) => {
       worker.on('error', reject);
-      worker.on('message', (reply: Skimmed[] | string) =>
-        typeof reply === 'string' ? reject(new UserError(reply)) : waiting.shift()?.(reply),
-      );
+      worker.on('message', (reply: Skimmed[]) => waiting.shift()?.(reply));
     });
     const ask = (batch: SkimJob[]): Promise<Skimmed[]> =>
       new Promise((resolve) => {

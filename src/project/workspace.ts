@@ -9,6 +9,8 @@ export interface Listing {
   readonly dirs: readonly string[];
   /** The files that are symbolic links. */
   readonly links: readonly string[];
+  /** Why the folder could not be listed. */
+  readonly problem?: string;
 }
 
 /** Files that stand in for the disk's, by path. Null means that the file is absent. */
@@ -35,6 +37,13 @@ export class Workspace {
   }
 
   list(dir: string): Listing {
+    const listing = this.tryList(dir);
+    if (listing.problem !== undefined) throw new UserError(`cannot read ${dir}: ${listing.problem}`);
+    return listing;
+  }
+
+  /** For a caller that deals with a folder that cannot be read. */
+  tryList(dir: string): Listing {
     const onDisk = cached(this.disk, dir, () => readListing(dir));
     const paths = this.overlaid.get(dir);
     if (!paths) return onDisk;
@@ -46,7 +55,7 @@ export class Workspace {
         if (text === null) files.delete(basename(path));
         else (text === undefined ? dirs : files).add(basename(path));
       }
-      return { files: [...files].sort(), dirs: [...dirs].sort(), links: onDisk.links };
+      return { ...onDisk, files: [...files].sort(), dirs: [...dirs].sort() };
     });
   }
 
@@ -60,7 +69,8 @@ export class Workspace {
     return cached(this.nearest, path, () => {
       // A folder above the project may not be listable, so one that has not been listed is only probed.
       const isListed = this.disk.has(dir) || this.overlay.has(path);
-      if (isListed ? this.has(dir, name) : existsSync(path)) return dir;
+      const listing = isListed ? this.tryList(dir) : undefined;
+      if (listing && listing.problem === undefined ? listing.files.includes(name) : existsSync(path)) return dir;
       return dirname(dir) === dir ? undefined : this.findUp(dirname(dir), name);
     });
   }
@@ -98,22 +108,26 @@ function readListing(dir: string): Listing {
     for (const entry of readdirSync(dir, { withFileTypes: true })) {
       if (entry.isFile()) listing.files.push(entry.name);
       else if (entry.isDirectory()) listing.dirs.push(entry.name);
-      else if (entry.isSymbolicLink() && leadsToFile(childPath(dir, entry.name))) {
+      else if (entry.isSymbolicLink() && mayLeadToFile(childPath(dir, entry.name))) {
         listing.files.push(entry.name);
         listing.links.push(entry.name);
       }
     }
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code !== 'ENOENT' && code !== 'ENOTDIR') throw new UserError(`cannot read ${dir}: ${messageOf(error)}`);
+    if (!isAbsence(error)) return { ...listing, problem: messageOf(error) };
   }
   return listing;
 }
 
-function leadsToFile(link: string): boolean {
+function isAbsence(error: unknown): boolean {
+  return ['ENOENT', 'ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code ?? '');
+}
+
+/** A link that may not be followed counts as a file, so that reading it gives the error. */
+function mayLeadToFile(link: string): boolean {
   try {
     return statSync(link).isFile();
-  } catch {
-    return false;
+  } catch (error) {
+    return !isAbsence(error);
   }
 }
