@@ -22,6 +22,8 @@ export interface Journal {
   readonly writes: readonly (Write & { readonly order: number })[];
 }
 
+export const Journal = { recover: (_root: string): boolean => false };
+
 export function hasJournal(root: string): boolean {
   return fs.existsSync(join(root, JOURNAL));
 }
@@ -84,7 +86,11 @@ export async function readJournal(root: string, show: (path: string) => string):
     after: v.optional(v.string()),
   });
   const pid = v.pipe(v.number(), v.integer(), v.minValue(1));
-  const schema = v.pipe(v.string(), v.parseJson(), v.object({ pid, others: v.array(absolute), writes: v.array(write) }));
+  const schema = v.pipe(
+    v.string(),
+    v.parseJson(),
+    v.object({ pid, others: v.array(absolute), writes: v.array(write) }),
+  );
   const { success, output } = v.safeParse(
     schema,
     reading(path, () => fs.readFileSync(path, 'utf8')),

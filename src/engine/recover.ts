@@ -29,7 +29,8 @@ function stateOf({ path, before, after }: Write): State {
   }
   if (text === undefined) return 'without';
   if (before === undefined) return 'with';
-  const canChange = (from: string, to: string): boolean => applyPatch(text, structuredPatch('', '', from, to)) !== false;
+  const canChange = (from: string, to: string): boolean =>
+    applyPatch(text, structuredPatch('', '', from, to)) !== false;
   const [has, lacks] = [canChange(after as string, before), canChange(before, after as string)];
   if (has === lacks) return 'unclear';
   return has ? 'with' : 'without';

@@ -99,7 +99,9 @@ export async function openSession(options: Options, rules: readonly Rule[], over
   for (const path of disablingFiles(scanned))
     notes.push(`${show(path)} turns ARGUS-A09 off with "enabled", so the code below it is not checked`);
   for (const { root } of scanned.scanned.filter((module) => hasJournal(module.root)))
-    notes.push(`a write in ${show(root) || 'this folder'} is under way or was cut short; argus fix finishes or undoes it`);
+    notes.push(
+      `a write in ${show(root) || 'this folder'} is under way or was cut short; argus fix finishes or undoes it`,
+    );
   if (scanned.fileCount === 0 && scanned.unlisted.length === 0)
     throw new UserError(`no Go files in ${targets.map(({ path }) => relative(cwd, path) || '.').join(', ')}`);
   const analysis = await analyse(new Program(scanned), rules, options.strict ?? false);

@@ -4,6 +4,7 @@ import { isLocal } from '../go/scope.ts';
 import {
   argumentsOf,
   asParameter,
+  calledName,
   calleeOf,
   callTaking,
   enclosingFunction,
@@ -82,7 +83,14 @@ export function stringCarrying(program: Program, node: Node): Node | undefined {
   const call = callTaking(node);
   if (!call) return undefined;
   const name = qualifiedName(program, calleeOf(call)) ?? '';
-  return name === 'fmt.Sprintf' || PASSES_TEXT.test(name) || passesText(program, call) ? call : undefined;
+  return name === 'fmt.Sprintf' || PASSES_TEXT.test(name) || passesText(program, call) || inlinesKeys(program, call)
+    ? call
+    : undefined;
+}
+
+/** The generated package's InlineKeys, which writes lock keys in place of $1 and $2. */
+function inlinesKeys(program: Program, call: Node): boolean {
+  return calledName(call) === 'InlineKeys' && functionCalled(program, call)?.file.isSupport === true;
 }
 
 /** A conversion to a string type, or sqlx's `Rebind`, which only respells placeholders. */
@@ -106,7 +114,7 @@ export function textsOf(program: Program, expression: Node, afar = true): Text[]
     return joined;
   };
 
-  const sprintf = (format: Piece[], args: readonly Node[]): Variants => {
+  const sprintf = (format: Piece[], args: readonly Node[], verbs = VERB): Variants => {
     let result: Variants = [[]];
     let next = 0;
     for (const piece of format) {
@@ -120,7 +128,7 @@ export function textsOf(program: Program, expression: Node, afar = true): Text[]
           },
         ],
       ];
-      for (const { 0: verb, 1: position, index } of piece.text.matchAll(VERB)) {
+      for (const { 0: verb, 1: position, index } of piece.text.matchAll(verbs)) {
         result = join(result, upTo(verb === '%%' ? index + 1 : index));
         done = index + verb.length;
         if (verb === '%%') continue;
@@ -140,6 +148,7 @@ export function textsOf(program: Program, expression: Node, afar = true): Text[]
     const [first, ...rest] = argumentsOf(call);
     const name = qualifiedName(program, calleeOf(call)) ?? '';
     if (first && name === 'fmt.Sprintf') return fold(first).flatMap((format) => sprintf(format, rest));
+    if (first && inlinesKeys(program, call)) return fold(first).flatMap((format) => sprintf(format, rest, /\$(\d+)/g));
     if (first && PRINTS_NUMBER.test(name)) return hole(first);
     if (first && (PASSES_TEXT.test(name) || passesText(program, call))) return fold(first);
     const fn = functionCalled(program, call);
