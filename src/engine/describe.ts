@@ -27,11 +27,11 @@ export class View {
     readonly analysis: Analysis,
     private readonly preference: Preference = {},
   ) {
-    this.proposer = new Proposer(analysis, session.rules, preference);
     this.fingerprints = fingerprintsOf(analysis);
     this.findings = inScope(session, analysis).filter(
       (finding) => !session.known.has(this.fingerprints.get(finding) as string),
     );
+    this.proposer = new Proposer(analysis, session.rules, preference, this.findings);
   }
 
   /** The same user's view of the code after a fix. */

@@ -4,6 +4,7 @@ import type { Program } from '../resolve/program.ts';
 import { compose, type FileChange, settleEdits } from '../rewrite/compose.ts';
 import type { Fix, SourceEdit } from '../rewrite/fix.ts';
 import { cached, groupBy } from '../text/collections.ts';
+import { messageOf } from '../text/errors.ts';
 
 /** A fix that has been accepted, and the findings that it must make disappear. */
 export interface Accepted {
@@ -15,6 +16,17 @@ function neighbourhoodOf({ file, start }: SourceEdit): object {
   return file.declarationAt(start) ?? file;
 }
 
+/** Whether no two of the edits disagree. */
+export function areCompatible(edits: readonly SourceEdit[]): boolean {
+  try {
+    for (const own of groupBy(edits, ({ file }) => file).values()) settleEdits(own);
+    return true;
+  } catch (error) {
+    if (messageOf(error).includes('edits overlap')) return false;
+    throw error;
+  }
+}
+
 /** The fixes accepted so far. Each is kept as edits of the original, so nothing is analysed twice. */
 export class Draft {
   readonly accepted: Accepted[] = [];
@@ -24,13 +36,9 @@ export class Draft {
 
   /** Whether a fix can be made together with those accepted. */
   admits({ edits }: Fix): boolean {
-    try {
-      for (const [place, own] of groupBy(edits, neighbourhoodOf))
-        settleEdits([...(this.nearby.get(place) ?? []), ...own]);
-      return true;
-    } catch {
-      return false;
-    }
+    return [...groupBy(edits, neighbourhoodOf)].every(([place, own]) =>
+      areCompatible([...(this.nearby.get(place) ?? []), ...own]),
+    );
   }
 
   add(accepted: Accepted): void {

@@ -2,11 +2,13 @@ import { Obstacle } from '../go/obstacle.ts';
 import { KeyBook } from '../keys/changes/key-book.ts';
 import type { Analysis } from '../locks/analyse.ts';
 import type { Finding } from '../locks/finding.ts';
+import { type TestUpdate, updateTests } from '../mocks/update.ts';
 import { requireEditable } from '../rewrite/editable.ts';
 import { attempt, type Context, type Fix, type Naming, refuse } from '../rewrite/fix.ts';
 import { changedCoverage } from '../rewrite/ignore-comment.ts';
 import type { Rule } from '../rules/rule.ts';
 import { unique } from '../text/collections.ts';
+import { areCompatible } from './draft.ts';
 import type { Tier } from './report.ts';
 
 /** What can be done about a finding. */
@@ -33,6 +35,8 @@ export class Proposer {
     analysis: Analysis,
     private readonly rules: readonly Rule[],
     private readonly preference: Preference = {},
+    /** The findings that this run may fix. */
+    private readonly open: readonly Finding[] = analysis.findings,
   ) {
     this.context = { analysis, program: analysis.program, keys: new KeyBook(analysis), lockNames: new Map() };
     this.broken = new Set(analysis.failures.map(({ path }) => path));
@@ -49,12 +53,7 @@ export class Proposer {
   }
 
   propose(finding: Finding): Proposal {
-    const fixes = attempt(() =>
-      this.offersFor(finding).map((fix) => {
-        const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
-        return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
-      }),
-    );
+    const fixes = attempt(() => this.offersFor(finding).map((fix) => this.withTests(finding, fix)));
     if (fixes instanceof Obstacle) return { finding, fixes: [], tier: 'manual', obstacle: fixes };
     const {
       caveats: [obstacle],
@@ -71,10 +70,56 @@ export class Proposer {
 
   /** The rule's fixes, with the one that the user prefers first. */
   private offersFor(finding: Finding): readonly Fix[] {
-    const fixes = this.ruleFor(finding).fixes(finding, this.context);
+    const fixes = this.ruleFor(finding)
+      .fixes(finding, this.context)
+      .map((fix) => {
+        const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
+        return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
+      });
     const isWanted = this.preference.connection ?? this.context.program.scan.configs.at(finding.at.file.dir).connection;
     const chosen = isWanted ? fixes.find(({ choice }) => choice === 'connection') : undefined;
     return chosen ? [{ ...chosen, undecided: undefined }, ...fixes.filter((fix) => fix !== chosen)] : fixes;
+  }
+
+  /**
+   * A fix together with the updates of the tests that mock its lock. Locks whose tests share one
+   * expectation, as in a helper, are fixed as one, since half of them would fail whichever way it was written.
+   */
+  private withTests(finding: Finding, own: Fix): Fix {
+    const { analysis } = this.context;
+    const updated = (fix: Fix, { edits, caveats }: TestUpdate): Fix =>
+      edits.length + caveats.length > 0
+        ? { ...fix, edits: [...fix.edits, ...edits], caveats: [...fix.caveats, ...caveats] }
+        : fix;
+    const alone = updateTests(analysis, own);
+    const members = new Set([finding]);
+    let [fix, update] = [own, alone];
+    while (update.shared.length > 0) {
+      const calls = update.shared.flatMap((site) => [site.call, analysis.verdicts.get(site)?.lock?.call]);
+      const others = this.open.filter(
+        (other) => other.kind === finding.kind && calls.includes(other.at) && !members.has(other),
+      );
+      const joined = others.length > 0 ? this.joined(fix, others) : undefined;
+      if (!joined) return updated(own, alone);
+      for (const other of others) members.add(other);
+      [fix, update] = [joined, updateTests(analysis, joined)];
+    }
+    return updated(fix, update);
+  }
+
+  /** One fix that also repairs other findings, each in the same form, if they all have that form and none overlap. */
+  private joined(fix: Fix, others: readonly Finding[]): Fix | undefined {
+    const parts = [fix];
+    for (const other of others) {
+      const offers = attempt(() => this.offersFor(other));
+      const part = offers instanceof Obstacle ? undefined : offers.find(({ choice }) => choice === fix.choice);
+      if (!part || part.undecided) return undefined;
+      parts.push(part);
+    }
+    const edits = parts.flatMap((part) => part.edits);
+    if (!areCompatible(edits)) return undefined;
+    const repairs = [...parts.flatMap((part) => part.repairs ?? []), ...others.map(({ at }) => at)];
+    return { ...fix, edits, repairs, caveats: parts.flatMap(({ caveats }) => caveats) };
   }
 
   private ruleFor(finding: Finding): Rule {

@@ -37,8 +37,10 @@ export interface Policy extends Preference {
   readonly atomic?: boolean;
 }
 
-export function preferredFix({ fixes }: Proposal, { atomic }: Policy): Fix | undefined {
-  return (atomic ? fixes.find(({ choice }) => choice === 'atomic') : undefined) ?? fixes[0];
+export function preferredFix({ fixes }: Proposal, { atomic, unsafeFixes }: Policy): Fix | undefined {
+  // Asking for the atomic form accepts the one caveat that it always has, and no other.
+  const isAccepted = ({ caveats }: Fix): boolean => unsafeFixes === true || caveats.length <= 1;
+  return (atomic ? fixes.find((fix) => fix.choice === 'atomic' && isAccepted(fix)) : undefined) ?? fixes[0];
 }
 
 export function batchReviewer(policy: Policy): Reviewer {

@@ -29,7 +29,7 @@ export function staleTests(session: Session, { changes, after }: Plan): string[]
     return texts.length > 0 ? [{ dir, texts, root: rootOf(session, (sites[0] as LockSite).call.file.path) }] : [];
   });
 
-  const { workspace } = session.analysis.program.scan;
+  const { workspace } = after.program.scan;
   return [...groupBy(gone, ({ root }) => root)].flatMap(([root, packages]) =>
     testsMentioning(workspace, root, 'advisory_')
       .filter((path) => {
