@@ -4,7 +4,7 @@ import { exitCodeOf, type Report } from '../engine/report.ts';
 import { runCheck, updateBaseline } from '../engine/run.ts';
 import { UserError } from '../text/errors.ts';
 import { count, printable } from '../ui/terminal.ts';
-import { findingText, mentionsText, problemsText, statisticsText, summaryText } from '../ui/text.ts';
+import { findingText, mentionsText, notesText, problemsText, statisticsText, summaryText } from '../ui/text.ts';
 import { reporting } from './options.ts';
 import { type FindingFlags, optionsFrom, outputs, printFormatted } from './shared.ts';
 
@@ -34,7 +34,7 @@ async function reportFor(paths: readonly string[], flags: CheckFlags): Promise<R
 async function check(paths: readonly string[], flags: CheckFlags): Promise<number> {
   const report = await reportFor(paths, flags);
   const { out, err } = outputs(flags);
-  process.stderr.write(problemsText(report.errors, err));
+  process.stderr.write(notesText(report.notes, err) + problemsText(report.errors, err));
   if (!printFormatted(report, flags)) {
     const findings = flags.statistics
       ? statisticsText(report)

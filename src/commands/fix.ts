@@ -7,7 +7,7 @@ import { runFix, type WriteOptions } from '../engine/run.ts';
 import { UserError } from '../text/errors.ts';
 import { paintPatch, statText } from '../ui/diff.ts';
 import type { Colors } from '../ui/terminal.ts';
-import { findingText, fixLines, headline, leftAfter, problemsText, summaryText } from '../ui/text.ts';
+import { findingText, fixLines, headline, leftAfter, notesText, problemsText, summaryText } from '../ui/text.ts';
 import { reporting } from './options.ts';
 import { type FindingFlags, optionsFrom, outputs, printFormatted } from './shared.ts';
 
@@ -44,7 +44,7 @@ async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
   const { out, err } = outputs(flags);
   const isBatch = flags.yes || flags.dryRun;
   const report = await runFix(optionsFrom(paths, flags), RULES, isBatch ? undefined : interactive(flags, out));
-  process.stderr.write(problemsText(report.errors, err));
+  process.stderr.write(notesText(report.notes, err) + problemsText(report.errors, err));
   if (printFormatted(report, flags)) return exitCodeOf(report);
 
   if (flags.stat) {

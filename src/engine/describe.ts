@@ -100,6 +100,7 @@ export class View {
       version: 1,
       findings: this.findings.map((finding) => this.describe(this.proposer.propose(finding))),
       errors: [...this.failures(), ...problems],
+      notes: session.notes,
       mentions: mentions.map(
         ({ file, offset, ...account }): ReportedMention => ({ ...placeOf(session, file, offset), ...account }),
       ),

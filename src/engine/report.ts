@@ -59,6 +59,8 @@ export interface Report {
   /** As the files now stand: after `fix`, what is left; after a dry run, all of them. */
   readonly findings: readonly ReportedFinding[];
   readonly errors: readonly Problem[];
+  /** What the user should know that is no error, such as a config that turns the check off. */
+  readonly notes: readonly string[];
   /** Every place that names a lock function. */
   readonly mentions: readonly ReportedMention[];
   readonly filesScanned: number;

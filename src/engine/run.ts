@@ -7,11 +7,10 @@ import { type BaselineEntry, formatBaseline, readBaseline } from './baseline.ts'
 import { commit } from './commit.ts';
 import { View } from './describe.ts';
 import type { Accepted } from './draft.ts';
-import { Journal } from './journal.ts';
 import { changedFiles, patchOf } from './patch.ts';
 import type { FixReport, Report } from './report.ts';
 import { batchReviewer, type Policy, type Reviewer, review } from './review.ts';
-import { type Options, openSession, type Session } from './session.ts';
+import { type Options, openSession, openToWrite, type Session } from './session.ts';
 import { staleTests } from './stale-tests.ts';
 import { requireGo } from './verify.ts';
 
@@ -34,11 +33,7 @@ export async function runCheck(options: Options, rules: readonly Rule[]): Promis
 /** Opens a session for writing, first finishing any write that a kill cut short. */
 export async function openForWriting(options: Options & WriteOptions, rules: readonly Rule[]): Promise<Session> {
   if (options.verify) requireGo();
-  const session = await openSession(options, rules);
-  const recovered = options.dryRun
-    ? []
-    : session.analysis.program.scan.scanned.filter(({ root }) => Journal.recover(root));
-  return recovered.length > 0 ? openSession(options, rules) : session;
+  return options.dryRun ? openSession(options, rules) : openToWrite(options, rules);
 }
 
 /** Checks the accepted fixes, writes them unless it is a dry run, and reports. */

@@ -77,6 +77,10 @@ export function problemsText(problems: readonly Problem[], colors: Colors): stri
     .join('');
 }
 
+export function notesText(notes: readonly string[], colors: Colors): string {
+  return notes.map((note) => `argus: ${colors.yellow('note')}: ${printable(note)}\n`).join('');
+}
+
 export function mentionsText({ mentions }: Report, colors: Colors): string {
   const lines = mentions.map(
     (mention) =>
@@ -112,14 +116,8 @@ function nextStep(findings: readonly ReportedFinding[], command: (flags: string)
   return findings[0] ? [`Next: \`argus explain ${findings[0].kind}\` for the long form.`] : [];
 }
 
-function caveats({ known, mentions }: Report): string[] {
-  const unseen = mentions.filter(({ status }) => status === 'not-analysed').length;
-  return [
-    ...(known > 0 ? [`${count(known, 'earlier finding')} not shown.`] : []),
-    ...(unseen > 0
-      ? [`${count(unseen, 'mention')} of a lock function could not be followed; \`argus check --verbose\` says where.`]
-      : []),
-  ];
+function caveats({ known }: Report): string[] {
+  return known > 0 ? [`${count(known, 'earlier finding')} not shown.`] : [];
 }
 
 /** The closing lines. `paths` are repeated in the commands that they suggest. */

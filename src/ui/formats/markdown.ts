@@ -81,8 +81,7 @@ function sectionsOf(report: Report | FixReport, context: FormatContext): Section
 }
 
 function summaryOf(report: Report | FixReport): string {
-  const { findings, errors, mentions, known, filesScanned } = report;
-  const unseen = mentions.filter(({ status }) => status === 'not-analysed').length;
+  const { findings, errors, notes, known, filesScanned } = report;
   const outcome =
     'fixed' in report && report.changed.length > 0
       ? `${report.dryRun ? 'Would fix' : 'Fixed'} ${count(report.fixed.length, 'finding')}, changing ${count(report.changed.length, 'file')}; ${leftAfter(report).length} left.`
@@ -91,9 +90,7 @@ function summaryOf(report: Report | FixReport): string {
     ...(errors.length > 0 ? [`**This run is incomplete: ${count(errors.length, 'error')}.**`] : []),
     outcome,
     ...(known > 0 ? [`${count(known, 'earlier finding')} not shown.`] : []),
-    ...(unseen > 0
-      ? [`${count(unseen, 'mention')} of a lock function could not be followed; \`argus check --verbose\` says where.`]
-      : []),
+    ...notes.map((note) => prose(clipped(`Note: ${note}.`))),
   ].join(' ');
 }
 
