@@ -135,7 +135,7 @@ test('--merge makes two names one lock, and keeps the value', async () => {
   const project = await colliding();
   expect((await project.argus('keys', '--merge', 'a:one', '--into', 'b:two')).code).toBe(0);
   expect(summary(await project.json('keys'))).toEqual([['7', 'b:two', 'registry', ['a/a.go', 'b/b.go'], []]]);
-  expect(project.read(REGISTRY)).not.toMatch(/DomainA|ResourceOne/);
+  expect(project.read(REGISTRY)).toContain('{DomainA, ResourceOne, 7}, // merged into "b:two"');
   await expectCleanGo(project);
 });
 

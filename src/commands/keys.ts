@@ -1,13 +1,14 @@
 import { type Command, Option } from 'commander';
 import { RULES } from '../../transforms/index.ts';
 import { View } from '../engine/describe.ts';
-import { mendRegistries, settleKey } from '../engine/key-changes.ts';
-import { listKeys } from '../engine/key-list.ts';
+import { runMend, runSettle } from '../engine/key-changes.ts';
 import { openSession } from '../engine/session.ts';
+import { listKeys } from '../keys/listing/list.ts';
+import { keysQuery } from '../keys/listing/query.ts';
 import { UserError } from '../text/errors.ts';
-import { keysQuery, keysText } from '../ui/keys.ts';
+import { keysText } from '../ui/keys.ts';
 import { printable, sentence } from '../ui/terminal.ts';
-import { problemsText } from '../ui/text.ts';
+import { notesText, problemsText } from '../ui/text.ts';
 import { printPatch } from './fix.ts';
 import { scanning } from './options.ts';
 import { type CommonFlags, optionsFrom, outputs } from './shared.ts';
@@ -24,9 +25,9 @@ export interface KeysFlags extends CommonFlags {
 async function list(paths: readonly string[], flags: KeysFlags): Promise<number> {
   const { out, err } = outputs(flags);
   const session = await openSession(optionsFrom(paths, flags), RULES);
-  const keys = await listKeys(session);
-  const errors = new View(session, session.analysis).failures();
-  process.stderr.write(problemsText(errors, err));
+  const { keys, errors: unread } = await listKeys(session);
+  const errors = [...new View(session, session.analysis).failures(), ...unread];
+  process.stderr.write(notesText(session.notes, err) + problemsText(errors, err));
   const json = (): string => `${JSON.stringify({ version: 1, keys, errors }, undefined, 2)}\n`;
   process.stdout.write(flags.sql ? keysQuery(keys) : flags.format === 'json' ? json() : keysText(keys, out));
   return errors.length > 0 ? 2 : Number(!flags.sql && keys.some(({ collidesWith }) => collidesWith.length > 0));
@@ -40,18 +41,20 @@ function tell(flags: KeysFlags, patch: string, lines: readonly string[]): number
 
 async function keys(paths: readonly string[], flags: KeysFlags): Promise<number> {
   const options = optionsFrom(paths, flags);
+  const { err } = outputs(flags);
   const verb = flags.dryRun ? 'Would change' : 'Changed';
   if ((flags.merge === undefined) !== (flags.into === undefined))
     throw new UserError('--merge <name> and --into <name> go together');
   if (flags.mend) {
-    const { files, patch } = await mendRegistries(options, RULES);
+    const { files, patch, notes } = await runMend(options, RULES);
+    process.stderr.write(notesText(notes, err));
     return tell(flags, patch, [files.length > 0 ? `${verb} ${files.join(', ')}.` : 'No registry has a conflict.']);
   }
   const name = flags.merge ?? flags.rekey;
   if (name === undefined) return list(paths, flags);
 
-  const { report, fixes } = await settleKey(name, flags.into, options, RULES);
-  process.stderr.write(problemsText(report.errors, outputs(flags).err));
+  const { report, fixes } = await runSettle(name, flags.into, options, RULES);
+  process.stderr.write(notesText(report.notes, err) + problemsText(report.errors, err));
   const warnings =
     flags.rekey === undefined
       ? []

@@ -1,24 +1,23 @@
 import type { GoFile } from '../go/file.ts';
-import { leadingStart } from '../go/layout.ts';
+import { leadingStart, nextLineStart } from '../go/layout.ts';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { compare, uniqueBy } from '../text/collections.ts';
 import type { Edit } from '../text/edits.ts';
 import { type KeyName, type Registry, spellName } from './registry.ts';
 
-/** A line that a fix needs in the registry. `key` orders the lines of a kind and tells them apart. */
+/** What a fix needs in the registry. `key` orders the entries of a kind and tells them apart. */
 export interface Entry {
   readonly kind: 'constant' | 'pin';
   readonly key: string;
+  /** Its line, after the comment above it if it has one. */
   readonly line: string;
 }
 
-export function stringConstant(name: string, value: string): Entry {
-  return { kind: 'constant', key: name, line: `const ${name} = ${quote(value)}` };
-}
-
-export function int32Constant(name: string, value: bigint): Entry {
-  return { kind: 'constant', key: name, line: `const ${name} int32 = ${value}` };
+/** Linters ask for a comment on each exported constant: `meaning` ends the sentence that starts with its name. */
+export function constantEntry(name: string, value: string | bigint, meaning: string): Entry {
+  const declared = typeof value === 'string' ? `= ${quote(value)}` : `int32 = ${value}`;
+  return { kind: 'constant', key: name, line: `// ${name} ${meaning}.\nconst ${name} ${declared}` };
 }
 
 export function pinEntry(name: KeyName, constants: readonly string[], value: bigint): Entry {
@@ -32,19 +31,33 @@ export function constantsIn(file: GoFile): { key: string; node: Node }[] {
   );
 }
 
-/** Puts each entry before the first line that sorts after it. One line each, unaligned, merges well in git. */
-function insertions(
+/** The first of the existing entries that sorts after each new one. Sorted entries, each on its own lines, merge well in git. */
+function followersOf(
   entries: readonly Entry[],
   existing: readonly { key: string; node: Node }[],
-  end: number,
-  indent: string,
-): Edit[] {
+): (Node | undefined)[] {
   let next = 0;
-  return entries.map(({ key, line }) => {
+  return entries.map(({ key }) => {
     while (next < existing.length && compare(existing[next]?.key as string, key) < 0) next++;
-    const follower = existing[next]?.node;
-    const start = follower ? leadingStart(follower) : end;
-    return { start, end: start, text: `${indent}${line}\n` };
+    return existing[next]?.node;
+  });
+}
+
+function at(start: number, text: string): Edit {
+  return { start, end: start, text };
+}
+
+/** Each constant stands between blank lines, as gofmt wants of a declaration with a comment. */
+function addConstants(file: GoFile, entries: readonly Entry[], pins: Node): Edit[] {
+  const constants = constantsIn(file);
+  const last = constants.at(-1)?.node;
+  const followers = followersOf(entries, constants);
+  return entries.map(({ line }, i) => {
+    const follower = followers[i];
+    if (!follower && last) return at(nextLineStart(file, last.end - 1), `\n${line}\n`);
+    const start = leadingStart(follower ?? pins);
+    const isSetOff = followers[i - 1] === follower || file.lines.content(file.lines.lineAt(start) - 1).trim() === '';
+    return at(start, `${isSetOff ? '' : '\n'}${line}\n\n`);
   });
 }
 
@@ -56,21 +69,15 @@ export function addEntries({ file, list, pins }: Registry, entries: readonly Ent
       entries.filter((entry) => entry.kind === kind),
       ({ key }) => key,
     ).sort((a, b) => compare(a.key, b.key));
-  const at = (start: number, text: string): Edit => ({ start, end: start, text });
-  const lineAfter = (offset: number): number => file.lines.start(file.lines.lineAt(offset) + 1);
-
-  const constants = constantsIn(file);
-  const last = constants.at(-1)?.node;
-  const end = last ? lineAfter(last.end) : leadingStart(braces.declaration.root as Node);
-  const declared = insertions(sorted('constant'), constants, end, '');
-  if (!last && declared.length > 0) declared.push(at(end, '\n'));
+  const declared = addConstants(file, sorted('constant'), braces.declaration.root as Node);
 
   const added = sorted('pin');
   const closing = file.lines.lineAt(braces.end - 1);
   if (added.length === 0) return declared;
   if (file.lines.content(closing).trim().startsWith('}')) {
     const listed = [...pins].map(([key, { node }]) => ({ key, node })).sort((a, b) => a.node.start - b.node.start);
-    return [...declared, ...insertions(added, listed, file.lines.start(closing), '\t')];
+    const starts = followersOf(added, listed).map((node) => (node ? leadingStart(node) : file.lines.start(closing)));
+    return [...declared, ...added.map(({ line }, i) => at(starts[i] as number, `\t${line}\n`))];
   }
   const lines = added.map(({ line }) => `\t${line}\n`).join('');
   const rest =

@@ -2,7 +2,13 @@ import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { compact } from '../go/syntax.ts';
 import type { Query } from '../locks/queries.ts';
-import { integerOf, isIntegerLiteral, withoutConversions } from '../resolve/integers.ts';
+import {
+  afterConversions,
+  integerOf,
+  isIntegerLiteral,
+  usesLibraryConstant,
+  withoutConversions,
+} from '../resolve/integers.ts';
 import type { Program } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { referentOf } from '../resolve/types.ts';
@@ -30,24 +36,30 @@ export interface Key {
   readonly registered?: KeyName;
 }
 
-/** What a name stands for, followed through variables that hold one value only. */
-function aliasChain(program: Program, input: Node): Node[] {
-  const chain = [withoutConversions(program, input)];
+/** An expression, and what it stands for through variables that hold one value only. */
+export function aliasChain(program: Program, input: Node): Node[] {
+  const chain = new Set([input]);
   for (const node of chain) {
-    const declared = referentOf(program, node);
-    const value = declared && chain.length < 16 ? onlyValueOf(program, declared) : undefined;
-    if (value) chain.push(withoutConversions(program, value));
+    const declared = referentOf(program, withoutConversions(program, node));
+    const value = declared && onlyValueOf(program, declared);
+    if (value) chain.add(value);
   }
-  return chain;
+  return [...chain];
 }
 
 export function keyFromGo(program: Program, input: Node): Key {
-  const chain = aliasChain(program, input);
+  const aliases = aliasChain(program, input);
+  const chain = aliases.map((node) => withoutConversions(program, node));
   const [written, last] = [chain[0], chain.at(-1)] as [Node, Node];
   const registered = registeredKey(program, last);
-  const value = registered?.value ?? integerOf(program, written);
+  const value =
+    registered?.value === undefined
+      ? integerOf(program, input)
+      : aliases.reduceRight((inner, node) => afterConversions(program, node, inner), registered.value);
   const text = value === undefined ? constantString(program, last) : undefined;
-  const constant = value?.toString() ?? (text === undefined ? undefined : quote(text));
+  // Fingerprints hold identities, and their format spells math.MaxInt32 by name.
+  const number = usesLibraryConstant(program, input) ? undefined : value?.toString();
+  const constant = number ?? (text === undefined ? undefined : quote(text));
   const names = chain.flatMap((node) => referentOf(program, node) ?? []);
   return {
     shape: '?',
@@ -57,7 +69,7 @@ export function keyFromGo(program: Program, input: Node): Key {
     value,
     literal: isIntegerLiteral(written) ? { inGo: input } : undefined,
     declared: value === undefined ? undefined : names.at(-1),
-    registered,
+    registered: registered?.name,
   };
 }
 

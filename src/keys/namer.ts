@@ -1,6 +1,4 @@
-import { basename } from 'node:path';
 import { quote } from '../go/literals.ts';
-import type { Node } from '../go/node.ts';
 import { isExported } from '../go/syntax.ts';
 import { integerOf } from '../resolve/integers.ts';
 import { lookupIn } from '../resolve/packages.ts';
@@ -9,8 +7,9 @@ import { constantString } from '../resolve/strings.ts';
 import { onlyValueOf } from '../resolve/writes.ts';
 import type { Home } from '../support/support.ts';
 import { cached } from '../text/collections.ts';
-import { type Entry, int32Constant, pinEntry, stringConstant } from './entries.ts';
-import { isDeclared, type KeyName, type Registry, registryIn, spellName } from './registry.ts';
+import { constantEntry, type Entry, pinEntry } from './entries.ts';
+import { goName } from './names.ts';
+import { fieldsOfPin, isDeclared, type KeyName, type Registry, registryIn, spellName } from './registry.ts';
 
 /** How code spells a key of the registry, and the lines that the registry needs for that. */
 export interface Spelling {
@@ -23,31 +22,13 @@ export interface Spelling {
 /** The one 64-bit key, or one half of the two-key form. */
 export type Part = 'Key' | 'Class' | 'Object';
 
-function wordsOf(text: string): string[] {
-  return text.match(/\p{Lu}{2,}s?(?!\p{Ll})\p{Nd}*|\p{Lu}?\p{Ll}+\p{Nd}*|[\p{L}\p{Nd}]+/gu) ?? [];
-}
-
-function pascal(text: string): string {
-  return wordsOf(text)
-    .map((word) => word.replace(/^./u, (first) => first.toUpperCase()))
-    .join('');
-}
-
-/** A name from the package and the function that a call stands in. */
-export function suggestedName({ file, declaration }: Node): KeyName {
-  const kebab = (text: string): string => wordsOf(text).join('-').toLowerCase() || 'lock';
-  return {
-    domain: kebab(file.packageName === 'main' ? basename(file.dir) : (file.packageName ?? '')),
-    resource: kebab(declaration.names[0] ?? ''),
-  };
-}
-
-/** Reads `domain:resource`; a string is the reason why it is not a name. */
-export function parseName(text: string): KeyName | string {
-  const [, domain = '', resource = ''] = /^([^:]*):(.*)$/s.exec(text) ?? [];
-  const name = { domain: domain.trim(), resource: resource.trim() };
-  return name.domain && name.resource ? name : 'write it as domain:resource, with text on both sides';
-}
+/** What each kind of constant is, for its comment. */
+const MEANINGS = {
+  Domain: "is the first part of a lock's name, for LockKey",
+  Resource: "is the second part of a lock's name, for LockKey",
+  Class: 'is the first number of a two-part lock key',
+  Object: 'is the second number of a two-part lock key',
+};
 
 /** Hands out names in one generated package, so that no two keys or constants of a run clash. */
 export class Namer {
@@ -75,7 +56,12 @@ export class Namer {
   }
 
   /** A constant of this value: the one that the registry has under the name, or a new one. */
-  private constant(wanted: string, value: string | bigint): { identifier: string; entries: Entry[] } {
+  private constant(
+    kind: keyof typeof MEANINGS,
+    words: string,
+    value: string | bigint,
+  ): { identifier: string; entries: Entry[] } {
+    const wanted = kind + goName(words);
     const { program, registry } = this;
     for (let n = 1; ; n++) {
       const identifier = n === 1 ? wanted : `${wanted}${/\d$/.test(wanted) ? '_' : ''}${n}`;
@@ -87,7 +73,7 @@ export class Namer {
       } else if (cached(this.constants, identifier, () => `${value}`) === `${value}`) {
         return {
           identifier,
-          entries: [typeof value === 'string' ? stringConstant(identifier, value) : int32Constant(identifier, value)],
+          entries: [constantEntry(identifier, value, MEANINGS[kind])],
         };
       }
     }
@@ -96,7 +82,11 @@ export class Namer {
   /** The name must be free, or pinned to this value already. */
   spelling(name: KeyName, part: Part, value: bigint): Spelling {
     if (part !== 'Key') {
-      const { identifier, entries } = this.constant(part + pascal(name.domain) + pascal(name.resource), value);
+      const { identifier, entries } = this.constant(
+        part,
+        name.domain === name.resource ? name.domain : spellName(name),
+        value,
+      );
       return { name, entries, spell: (argus) => `${argus}.${identifier}` };
     }
     const call =
@@ -105,7 +95,7 @@ export class Namer {
         `${argus}.LockKey(${args(argus).join(', ')})`;
     const pin = this.registry?.pins.get(spellName(name));
     if (pin) {
-      const written = [name.domain, name.resource].map((text, i) => ({ text, node: pin.node.children[i] }));
+      const written = [name.domain, name.resource].map((text, i) => ({ text, node: fieldsOfPin(pin.node)[i] }));
       const spell = call((argus) =>
         written.map(({ text, node }) =>
           node?.is('identifier') && isExported(node.text) ? `${argus}.${node.text}` : quote(text),
@@ -115,8 +105,8 @@ export class Namer {
     }
     this.values.set(spellName(name), value);
     const parts = [
-      this.constant(`Domain${pascal(name.domain)}`, name.domain),
-      this.constant(`Resource${pascal(name.resource)}`, name.resource),
+      this.constant('Domain', name.domain, name.domain),
+      this.constant('Resource', name.resource, name.resource),
     ];
     const identifiers = parts.map(({ identifier }) => identifier);
     return {

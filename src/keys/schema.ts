@@ -1,6 +1,9 @@
+import { statSync } from 'node:fs';
 import { STRING_TYPES, stringValue } from '../go/literals.ts';
 import { isGoSource, pathsIn, walk } from '../project/discover.ts';
+import { ignoredByGit } from '../project/git.ts';
 import type { Module } from '../project/modules.ts';
+import { reading } from '../project/workspace.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import type { SqlEffects } from '../sql/effects.ts';
 import type { LockFunction } from '../sql/functions.ts';
@@ -42,21 +45,32 @@ export function isScript(name: string): boolean {
   return /\.sql$/i.test(name);
 }
 
-/** The scripts among files whose text matches `wanted`. One is read at a time, as a dump may be large. */
-function* scriptsIn(program: Program, paths: readonly string[], wanted: RegExp): Generator<Script> {
+/** Far below the longest string that Node can make. */
+const MAX_SCRIPT_BYTES = 256 * 1024 * 1024;
+export const TOO_LARGE = `the file is larger than the limit of ${MAX_SCRIPT_BYTES / 2 ** 20} MiB`;
+
+/** A file's text, or undefined if it is too large. */
+export function readScript({ scan: { workspace } }: Program, path: string): string | undefined {
+  const isTooLarge = !workspace.overlay.has(path) && reading(path, () => statSync(path).size) > MAX_SCRIPT_BYTES;
+  return isTooLarge ? undefined : decodeScript(workspace.bytes(path));
+}
+
+/** The scripts among files that create a routine or a trigger. One is read at a time, as a dump may be large. */
+function* scriptsIn(program: Program, paths: readonly string[], unread: Schema['unread'][number][]): Generator<Script> {
   for (const path of paths) {
-    const text = decodeScript(program.scan.workspace.bytes(path));
-    if (!wanted.test(text)) continue;
+    const text = readScript(program, path);
+    if (text === undefined) unread.push({ path, line: 1, reason: TOO_LARGE });
+    if (text === undefined || !CREATES.test(text)) continue;
     if (isScript(path)) {
       const lines = new Lines(text);
       yield { path, text, lineAt: (offset) => lines.lineAt(offset) };
       continue;
     }
     const file = program.file(path);
-    for (const declaration of file.declarations.filter((each) => wanted.test(each.text))) {
+    for (const declaration of file.declarations.filter((each) => CREATES.test(each.text))) {
       for (const literal of declaration.root?.find(...STRING_TYPES) ?? []) {
         const sql = stringValue(literal);
-        if (wanted.test(sql)) yield { path, text: sql, lineAt: (at) => file.lines.lineAt(literal.start + 1 + at) };
+        if (CREATES.test(sql)) yield { path, text: sql, lineAt: (at) => file.lines.lineAt(literal.start + 1 + at) };
       }
     }
   }
@@ -87,11 +101,13 @@ function causesAmong(links: readonly Link[]): (routine: string) => Pick<SchemaLo
 /** The locks in the routines that a module's `.sql` files and Go strings create. The parsers must be loaded. */
 export const schemaOf = remembered<Schema, Module>({ locks: [], unread: [] }, (program, module) => {
   const folders = walk(program.scan.workspace, module.root, 'module');
-  const scripts = pathsIn(folders, isScript);
+  const paths = pathsIn(folders, isScript);
+  const ignored = ignoredByGit(paths);
+  const scripts = paths.filter((path) => !ignored.has(path));
   const sources = program.scan.withLocks.filter((path) => program.moduleOf(program.file(path)) === module);
   const locks: Omit<SchemaLock, 'routines' | 'tables'>[] = [];
   const unread: Schema['unread'][number][] = [];
-  for (const { path, text, lineAt } of scriptsIn(program, [...scripts, ...sources], CREATES)) {
+  for (const { path, text, lineAt } of scriptsIn(program, [...scripts, ...sources], unread)) {
     const { calls, failures } = locksInScript(text);
     for (const { at, reason } of failures) unread.push({ path, line: lineAt(at), reason });
     for (const { fn, keys, at, routine } of calls) {
@@ -103,7 +119,7 @@ export const schemaOf = remembered<Schema, Module>({ locks: [], unread: [] }, (p
 
   // A trigger may be created far from its function, in a file that does not speak of locks.
   const links: Link[][] = [];
-  for (const { text } of scriptsIn(program, [...scripts, ...pathsIn(folders, isGoSource)], CREATES))
+  for (const { text } of scriptsIn(program, [...scripts, ...pathsIn(folders, isGoSource)], []))
     links.push(linksInScript(text));
   const causesOf = causesAmong(links.flat());
   const known = new Map<string, ReturnType<typeof causesOf>>();

@@ -1,12 +1,13 @@
 import type { Node } from '../go/node.ts';
-import { callTaking, enclosingFunction } from '../go/syntax.ts';
+import { argumentsOf, asParameter, callTaking } from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
-import { argumentFor, callsOf } from '../resolve/forward.ts';
+import { callsOf } from '../resolve/forward.ts';
 import { withoutConversions } from '../resolve/integers.ts';
 import type { Program } from '../resolve/program.ts';
 import { referentOf } from '../resolve/types.ts';
 import { writesTo } from '../resolve/writes.ts';
-import { type Key, keyFromGo } from './key.ts';
+import { groupBy } from '../text/collections.ts';
+import { aliasChain, identityOf, type Key, keyFromGo } from './key.ts';
 import { spellName } from './registry.ts';
 
 /** A place that says which lock a site takes: the site itself, or a caller that hands it the key. */
@@ -16,26 +17,44 @@ export interface KeyUse {
   readonly keys: readonly Key[];
 }
 
-const MAX_CALLERS_UP = 3;
+/** The parameter that a key is, if nothing changes it on the way to the lock. */
+function parameterBehind(program: Program, { shape, inputs: [input], isConstant }: Key): Node | undefined {
+  const last = input && shape === '?' && !isConstant ? aliasChain(program, input).at(-1) : undefined;
+  const name = last && withoutConversions(program, last);
+  const declared = name?.is('identifier') ? referentOf(program, name) : undefined;
+  return declared && asParameter(declared) && writesTo(program, declared).length === 0 ? declared : undefined;
+}
 
-function expand(program: Program, use: KeyUse, depth: number): KeyUse[] {
-  const fn = enclosingFunction(use.at);
-  const passed = use.keys.map(({ shape, inputs: [input], isConstant }) => {
-    const name = input && shape === '?' && !isConstant ? withoutConversions(program, input) : undefined;
-    const declared = name?.is('identifier') ? referentOf(program, name) : undefined;
-    return declared?.parent?.is('parameter_declaration') && writesTo(program, declared).length === 0 ? name : undefined;
-  });
-  if (!fn || depth >= MAX_CALLERS_UP || !passed.some(Boolean)) return [use];
-
-  const above = callsOf(program, fn).direct.flatMap((at) => {
-    const keys = use.keys.map((key, i) => {
-      const argument = passed[i] && argumentFor(program, passed[i], at);
-      // A literal is reported where it is written.
-      return argument ? keyFromGo(program, argument) : { ...key, literal: undefined };
+/** A use, and the callers at any distance that give one of its keys a value. */
+function withCallers(program: Program, first: KeyUse): KeyUse[] {
+  const found = [first];
+  const queue = [first];
+  const seen = new Set<string>();
+  for (const use of queue) {
+    const passed = use.keys.map((key) => {
+      const declared = parameterBehind(program, key);
+      return declared && asParameter(declared);
     });
-    return expand(program, { site: use.site, at, keys }, depth + 1);
-  });
-  return [use, ...above.filter(({ keys }) => keys.some(({ value }, i) => passed[i] && value !== undefined))];
+    // Of a closure and the function around it, the closure's callers come first.
+    const [fn] = passed.flatMap((each) => each?.fn ?? []).sort((a, b) => b.start - a.start);
+    for (const at of fn ? callsOf(program, fn).direct : []) {
+      const given = passed.map((each) => (each && each.fn === fn ? argumentsOf(at)[each.position] : undefined));
+      const keys = use.keys.map((key, i) => {
+        const argument = given[i];
+        // A literal is reported where it is written.
+        return argument && !argument.is('variadic_argument')
+          ? keyFromGo(program, argument)
+          : { ...key, literal: undefined };
+      });
+      const identity = `${at.file.path} ${at.start} ${at.end} ${identityOf(keys)}`;
+      if (seen.has(identity)) continue;
+      seen.add(identity);
+      const caller = { site: use.site, at, keys };
+      queue.push(caller);
+      if (keys.some(({ value }, i) => given[i] && value !== undefined)) found.push(caller);
+    }
+  }
+  return found;
 }
 
 export function keyUsesOf(program: Program, site: LockSite): KeyUse[] {
@@ -44,30 +63,59 @@ export function keyUsesOf(program: Program, site: LockSite): KeyUse[] {
   const isInGenerated = query.route === 'generated' && keys.every(({ inputs }) => inputs.length === 0);
   return keys.length === 0
     ? []
-    : expand(program, { site, at: (isInGenerated && callTaking(query.sql)) || call, keys }, 0);
+    : withCallers(program, { site, at: (isInGenerated && callTaking(query.sql)) || call, keys });
 }
 
 /** The values of a use's keys, if all are known. */
-export function valuesOf({ keys }: KeyUse): bigint[] | undefined {
+export function valuesOf({ keys }: Pick<KeyUse, 'keys'>): bigint[] | undefined {
   const values = keys.flatMap(({ value }) => value ?? []);
   return values.length === keys.length ? values : undefined;
 }
 
-/** What a use calls its lock. Uses with the same owner mean the same lock. */
-export function ownerOf(program: Program, { at, keys }: KeyUse): string {
-  const owners = keys.map(({ registered, declared }) => {
+/** Whether a key is a name of the registry, or one of its constants. */
+export function isFromRegistry(program: Program, { registered, declared }: Key): boolean {
+  return (
+    registered !== undefined ||
+    (declared !== undefined && program.filesIn(declared.file.dir).some(({ isSupport }) => isSupport))
+  );
+}
+
+/** What a use calls each of its keys. */
+function namesOf(program: Program, { at, keys }: KeyUse): string[] {
+  return keys.map((key) => {
+    const { registered, declared } = key;
     if (registered) return spellName(registered);
     const isShared = declared && !declared.closest((node) => node.is('block'));
     if (!isShared) return `${at.file.dir} ${declared?.text ?? ''}`;
     // Registries of different modules agree on a lock by giving it the same name.
-    const inRegistry = program.filesIn(declared.file.dir).some(({ isSupport }) => isSupport);
-    return inRegistry ? declared.text : `${declared.file.dir} ${declared.text}`;
+    return isFromRegistry(program, key) ? declared.text : `${declared.file.dir} ${declared.text}`;
   });
-  return owners.join('\n');
+}
+
+/**
+ * Sorts uses of one value into the locks that they mean, by what they call it. One number in one
+ * package is one lock, so a bare number goes with the registry's name for it there, if it has one.
+ */
+export function locksAmong(program: Program, uses: readonly KeyUse[]): KeyUse[][] {
+  const isBare = ({ registered, declared }: Key): boolean => !registered && !declared;
+  const named = groupBy(
+    uses.filter(({ keys }) => !keys.some(isBare) && keys.some((key) => isFromRegistry(program, key))),
+    ({ at }) => at.file.dir,
+  );
+  const ownerOf = (use: KeyUse): string => {
+    const names = namesOf(program, use);
+    const agrees = (other: KeyUse): boolean =>
+      use.keys.every((key, i) =>
+        isBare(key) ? isFromRegistry(program, other.keys[i] as Key) : namesOf(program, other)[i] === names[i],
+      );
+    const model = use.keys.some(isBare) ? named.get(use.at.file.dir)?.find(agrees) : undefined;
+    return (model ? namesOf(program, model) : names).join('\n');
+  };
+  return [...groupBy(uses, ownerOf).values()];
 }
 
 /** A use's name for its lock, for people. */
-export function labelOf({ keys }: KeyUse): string | undefined {
+export function labelOf({ keys }: Pick<KeyUse, 'keys'>): string | undefined {
   const labels = keys.map(({ registered, declared }) => (registered ? spellName(registered) : declared?.text));
   return labels.some(Boolean) ? labels.map((label, i) => label ?? keys[i]?.identity).join(', ') : undefined;
 }

@@ -116,3 +116,15 @@ export function readKey(words: readonly Word[], type: 'int4' | 'int8'): SqlKey {
   const [start, end] = [(replaced[0] as Word).start, (replaced.at(-1) as Word).end];
   return { words: bare, literal: { start, end, written, value: received(argument, type, written) } };
 }
+
+/** A text as a SQL string that reads the same under any setting, and holds nothing that a terminal or a CI log acts on. */
+export function sqlString(text: string): string {
+  const escaped = text
+    .replaceAll('\0', '')
+    .replace(/['\\]/g, '$&$&')
+    .replace(
+      /[\p{Cc}\u202a-\u202e\u2066-\u2069\u2028\u2029]|(?<=##)\[/gu,
+      (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+  return `${escaped.includes('\\') ? 'E' : ''}'${escaped}'`;
+}

@@ -15,18 +15,19 @@ export function mergePlaceholders(tokens: readonly Token[]): Word[] {
   for (let i = 0; i < tokens.length; i++) {
     const token = tokens[i] as Token;
     const next = tokens[i + 1]?.start === token.end ? tokens[i + 1] : undefined;
-    const merged = (binds: number | string): Word => {
+    const merged = (mark: Token, binds: number | string): Word => {
       i++;
-      return { ...token, end: (next as Token).end, text: token.text + next?.text, binds };
+      return { ...mark, end: (next as Token).end, text: mark.text + next?.text, binds };
     };
+    const isNamed = next !== undefined && /^[a-z_]/i.test(next.text);
     if (token.kind === 'PARAM') words.push({ ...token, binds: Number(token.text.slice(1)) - 1 });
-    else if (token.text === '?') {
-      words.push(next?.kind === 'ICONST' ? merged(Number(next.text)) : { ...token, binds: position++ });
-    } else if (/^[@:]$/.test(token.text) && next && /^[a-z_]/i.test(next.text)) words.push(merged(next.text));
-    else if (/^[-+*/<>=|]+\?$/.test(token.text)) {
+    else if (/^[@:]$/.test(token.text) && isNamed) words.push(merged(token, next.text));
+    else if (/^[-+*/<>=|]*\?$/.test(token.text)) {
       // PostgreSQL scans `=?` as one operator.
-      words.push({ ...token, end: token.end - 1, text: token.text.slice(0, -1) });
-      words.push({ ...token, start: token.end - 1, text: '?', binds: position++ });
+      if (token.text !== '?') words.push({ ...token, end: token.end - 1, text: token.text.slice(0, -1) });
+      const mark = { ...token, start: token.end - 1, text: '?' };
+      if (next?.kind === 'ICONST') words.push(merged(mark, Number(next.text)));
+      else words.push(isNamed ? merged(mark, next.text) : { ...mark, binds: position++ });
     } else words.push(token);
   }
   return words;

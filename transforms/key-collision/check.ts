@@ -1,15 +1,15 @@
 import { relative } from 'node:path';
 import type { Node } from '../../src/go/node.ts';
 import { identityOf } from '../../src/keys/key.ts';
-import { type KeyUse, labelOf, ownerOf, valuesOf } from '../../src/keys/uses.ts';
+import { type KeyUse, labelOf, locksAmong, valuesOf } from '../../src/keys/uses.ts';
 import type { Fault } from '../../src/locks/finding.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { groupBy, uniqueBy } from '../../src/text/collections.ts';
 
 /** Groups of uses that give one value different names. Each inner list has one owner. */
 function collisionsAmong(program: Program, locks: readonly KeyUse[]): KeyUse[][][] {
-  const byValue = groupBy(locks.filter(valuesOf), ({ keys }) => identityOf(keys));
-  const byOwner = [...byValue.values()].map((uses) => [...groupBy(uses, (use) => ownerOf(program, use)).values()]);
+  const byValue = groupBy(locks.filter(valuesOf), (use) => `${valuesOf(use)}`);
+  const byOwner = [...byValue.values()].map((uses) => locksAmong(program, uses));
   return byOwner.filter((owners) => owners.length > 1);
 }
 
@@ -22,7 +22,7 @@ export interface Collision {
 
 export function keyCollisions(program: Program, locks: readonly KeyUse[]): (Fault & Collision)[] {
   return collisionsAmong(program, locks).flatMap((owners) => {
-    const leaders = owners.map((uses) => uses[0] as KeyUse);
+    const leaders = owners.map((uses) => uses.find(labelOf) ?? (uses[0] as KeyUse));
     const sharers = owners.flat().map(({ at }) => at);
     return owners.flatMap((uses, index) => {
       const first = leaders[index === 0 ? 1 : 0] as KeyUse;

@@ -1,6 +1,6 @@
-import { basename } from 'node:path';
+import { relative, sep } from 'node:path';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { mergeKeys, unpinKey } from '../../src/keys/changes/settle-key.ts';
+import { mergeKeys, rekey } from '../../src/keys/changes/settle-key.ts';
 import { labelOf } from '../../src/keys/uses.ts';
 import { refuse } from '../../src/rewrite/fix.ts';
 import { homeFor } from '../../src/rewrite/symbols.ts';
@@ -19,7 +19,9 @@ export const keyCollision: Rule<'key-collision', Collision> = {
   fixes({ use, rival, sharers }, context) {
     const [own, other] = [use, rival].map(({ keys }) => (keys.length === 1 ? keys[0]?.registered : undefined));
     if (!own || !other) {
-      const where = `${basename(rival.at.file.path)}:${rival.at.line}`;
+      const { file, line } = rival.at;
+      const root = context.program.moduleOf(file)?.root ?? file.dir;
+      const where = `${relative(root, file.path).replaceAll(sep, '/')}:${line}`;
       const literals = [use, rival].some(({ keys }) => keys.length === 1 && keys[0]?.literal);
       const recipe = literals
         ? 'Let `argus fix` name the numbers, then merge or re-key them.'
@@ -33,8 +35,8 @@ export const keyCollision: Rule<'key-collision', Collision> = {
     const home = homeFor(context.program, use.at);
     const fixes = [
       mergeKeys(context, home, own, other, use.at),
-      ...unpinKey(context, home, own, use.at),
-      ...unpinKey(context, homeFor(context.program, rival.at), other, use.at),
+      ...rekey(context, home, own, use.at),
+      ...rekey(context, homeFor(context.program, rival.at), other, use.at),
     ];
     const undecided = new Obstacle(
       rival.at,

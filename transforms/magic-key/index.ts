@@ -1,27 +1,25 @@
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { argumentsOf, callTaking, unparen } from '../../src/go/syntax.ts';
-import { identityOf, type Key } from '../../src/keys/key.ts';
-import { parseName } from '../../src/keys/namer.ts';
+import { calleeOf, callTaking, unparen } from '../../src/go/syntax.ts';
+import { type NamedKey, namedKey } from '../../src/keys/changes/named-key.ts';
+import { identityOf } from '../../src/keys/key.ts';
+import { parseName } from '../../src/keys/names.ts';
 import { spellName } from '../../src/keys/registry.ts';
 import type { KeyUse } from '../../src/keys/uses.ts';
 import { hasLiteral } from '../../src/keys/uses.ts';
 import type { Analysis } from '../../src/locks/analyse.ts';
-import type { Query } from '../../src/locks/queries.ts';
 import { parameterReceiving } from '../../src/resolve/forward.ts';
 import { withoutConversions } from '../../src/resolve/integers.ts';
-import { lookup } from '../../src/resolve/packages.ts';
+import { lookup, qualifiedName } from '../../src/resolve/packages.ts';
 import { type Program, remembered } from '../../src/resolve/program.ts';
-import { externalName, typeDenoted } from '../../src/resolve/types.ts';
+import { externalName, typeDenoted, underlying } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
-import { attempt, type Context, type Imported, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
-import { editSql } from '../../src/rewrite/sql-edits.ts';
-import { insertAt, replace } from '../../src/rewrite/statements.ts';
-import { support } from '../../src/rewrite/symbols.ts';
+import { attempt, type Context, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { replace } from '../../src/rewrite/statements.ts';
 import type { Rule } from '../../src/rules/rule.ts';
 import { groupBy } from '../../src/text/collections.ts';
-import type { Range } from '../../src/text/edits.ts';
 import { magicKeys } from './check.ts';
+import { BY_HAND, passKeys } from './in-sql.ts';
 
 /*
  *     "SELECT pg_advisory_xact_lock(42)"
@@ -30,40 +28,12 @@ import { magicKeys } from './check.ts';
  * The registry pins the name to 42, so the lock is the same one, for old binaries too.
  */
 
-interface Named {
-  readonly key: Key;
-  readonly text: string;
-  readonly argus: Imported;
-  readonly type: 'int64' | 'int32';
-}
-
-const BY_HAND = 'Bind the key as an argument, or name it with a constant.';
-
-function named({ program, keys }: Context, use: KeyUse, index: number): Named {
-  const key = use.keys[index] as Key;
-  const bits = use.keys.length === 1 ? 64 : 32;
-  if (BigInt.asIntN(bits, key.value as bigint) !== key.value)
-    refuse(
-      use.at,
-      `the number does not fit a signed key of ${bits} bits`,
-      'Write the value that PostgreSQL receives, or name it with a constant.',
-    );
-  const argus = support(program, use.at);
-  const { entries, spell } = keys.spelling(use, index);
-  return {
-    key,
-    text: spell(argus.name),
-    type: `int${bits}`,
-    argus: { ...argus, support: argus.support && { ...argus.support, entries } },
-  };
-}
-
 /** A Go literal is untyped and the registry's key is not, so a typed parameter may need a conversion. */
 function replaceInGo(
   program: Program,
   { call, query }: KeyUse['site'],
   written: Node,
-  { text, type, argus }: Named,
+  { text, type, argus }: NamedKey,
 ): SourceEdit[] {
   const uses = { uses: [argus] };
   const taker = callTaking(written);
@@ -72,7 +42,9 @@ function replaceInGo(
     refuse(call, 'the type of the argument cannot be seen', BY_HAND);
   const wanted = parameter?.parent?.get('type');
   const denoted = wanted && typeDenoted(program, wanted);
-  const takesAny = wanted ? /^(?:any|interface\{\})$/.test(wanted.text) : !/^strconv\./.test(taker?.text ?? '');
+  const takesAny = wanted
+    ? externalName(denoted) === 'any' || underlying(program, denoted)?.is('interface_type')
+    : !(taker && qualifiedName(program, calleeOf(taker))?.startsWith('strconv.'));
   if (takesAny || externalName(denoted) === type) return replace(written, text, uses);
   const literal = withoutConversions(program, written);
   if (literal !== unparen(written)) return replace(literal, text, uses);
@@ -84,62 +56,20 @@ function replaceInGo(
   return replace(written, `${name}(${text})`, uses);
 }
 
-/** Adds bind arguments for literals in the SQL. Placeholders that are there keep their numbers. */
-function bind(program: Program, query: Query, literals: readonly (Named & { range: Range })[]): SourceEdit[] {
-  const { call, statement, args, route, handle, sql, text } = query;
-  requireEditable(program, call, sql.file);
-  if (statement.shape === 'script')
-    refuse(
-      call,
-      'a DO block, DDL or a string of several statements takes no bind parameters',
-      'Send the lock as a statement of its own.',
-    );
-  if (route !== 'direct' && route !== 'batch') refuse(call, 'the arguments are not passed with the SQL here', BY_HAND);
-  if (!handle.driver)
-    refuse(handle.root, "its type cannot be seen, nor therefore the driver's placeholder style", BY_HAND);
-  const numbered = statement.placeholders.filter((word) => /^[$?]\d/.test(word.text));
-  const plain =
-    args.length > 0 || handle.driver.placeholder === '?'
-      ? statement.placeholders.filter((word) => word.text === '?' && numbered.length === 0)
-      : [];
-  const style = numbered[0]?.text[0] ?? (plain.length > 0 ? '?' : handle.driver.placeholder);
-  const bound = numbered.length > 0 ? Math.max(...numbered.map(({ binds }) => Number(binds))) + 1 : plain.length;
-  const strayMarks =
-    handle.driver.placeholder === '?' && numbered.length === 0 && text.value.split('?').length - 1 !== plain.length;
-  if (bound !== args.length || args.at(-1)?.is('variadic_argument') || strayMarks) {
-    refuse(call, 'the arguments cannot be matched to the placeholders by position', BY_HAND);
-  }
-  const changes = literals.map(({ range }, i) => ({
-    ...range,
-    text: numbered.length > 0 || style === '$' ? style + (bound + i + Number(style === '$')) : '?',
-  }));
-  const added = literals.map(({ range, text: key, argus }) => {
-    const before = plain.filter(({ start }) => start < range.start).length;
-    const after = plain.length > 0 ? (args[before - 1] ?? sql) : (argumentsOf(call).at(-1) as Node);
-    return insertAt(call, after.end, `, ${key}`, { uses: [argus] });
-  });
-  // Two equal arguments at one place must not be taken for one edit made twice.
-  const merged = [...groupBy(added, ({ start }) => start).values()].map((same) => ({
-    ...(same[0] as SourceEdit),
-    text: same.map((edit) => edit.text).join(''),
-    uses: same.flatMap(({ uses = [] }) => uses),
-  }));
-  return [...editSql(program, query, changes), ...merged];
-}
-
 function editsFor(context: Context, uses: readonly KeyUse[]): SourceEdit[] {
   const { program } = context;
   const literals = uses.flatMap((use) =>
-    use.keys.flatMap(({ literal }, index) => (literal ? [{ use, literal, ...named(context, use, index) }] : [])),
+    use.keys.flatMap(({ literal }, index) => (literal ? [{ use, literal, index }] : [])),
   );
-  const inSql = literals.flatMap(({ literal, ...rest }) => (literal.inGo ? [] : [{ ...rest, range: literal.inSql }]));
-  const inGo = literals.flatMap((found) => {
-    const written = found.literal.inGo;
-    if (written && written.declaration !== found.use.at.declaration)
+  const inGo = literals.flatMap(({ use, literal: { inGo: written }, index }) => {
+    if (written && written.declaration !== use.at.declaration)
       refuse(written, 'the number is written in another declaration', BY_HAND);
-    return written ? replaceInGo(program, found.use.site, written, found) : [];
+    return written ? replaceInGo(program, use.site, written, namedKey(context, use, index)) : [];
   });
-  return [...inGo, ...(inSql[0] ? bind(program, inSql[0].use.site.query, inSql) : [])];
+  const inSql = literals.flatMap(({ use, literal, index }) =>
+    literal.inGo ? [] : [{ ...namedKey(context, use, index), range: literal.inSql }],
+  );
+  return [...inGo, ...(uses[0] && inSql.length > 0 ? passKeys(program, uses[0].site, inSql) : [])];
 }
 
 const literalUses = remembered<Map<string, KeyUse[]>, Analysis>(new Map(), (_, { keyUses }) =>

@@ -2,9 +2,12 @@ import type { Analysis } from '../../locks/analyse.ts';
 import { homeFor } from '../../rewrite/symbols.ts';
 import type { Home } from '../../support/support.ts';
 import { cached } from '../../text/collections.ts';
-import { Namer, type Part, type Spelling, suggestedName } from '../namer.ts';
+import { homesIn } from '../homes.ts';
+import { namesInUse } from '../named.ts';
+import { Namer, type Part, type Spelling } from '../namer.ts';
+import { suggestedName } from '../names.ts';
 import { type KeyName, spellName } from '../registry.ts';
-import type { KeyUse } from '../uses.ts';
+import { isFromRegistry, type KeyUse } from '../uses.ts';
 
 function partOf({ keys }: KeyUse, index: number): Part {
   return keys.length === 1 ? 'Key' : index === 0 ? 'Class' : 'Object';
@@ -20,20 +23,22 @@ export class KeyBook {
   private readonly namers = new Map<Home, Namer>();
   private readonly spellings = new Map<string, Spelling>();
   private readonly inUse = new Map<string, { use: KeyUse; index: number }>();
-  private readonly names = new Map<string, bigint | undefined>();
+  private taken: Map<string, bigint | undefined> | undefined;
 
   constructor(private readonly analysis: Analysis) {
     for (const use of analysis.keyUses) {
-      for (const [index, { registered, declared, value }] of use.keys.entries()) {
-        if (registered) this.names.set(spellName(registered), value);
-        const isRegistered =
-          registered ??
-          (declared &&
-            use.keys.length > 1 &&
-            analysis.program.filesIn(declared.file.dir).some(({ isSupport }) => isSupport));
-        if (isRegistered) this.inUse.set(slotOf(use, index), { use, index });
+      for (const [index, key] of use.keys.entries()) {
+        if (key.registered || (use.keys.length > 1 && isFromRegistry(analysis.program, key)))
+          this.inUse.set(slotOf(use, index), { use, index });
       }
     }
+  }
+
+  /** The names that any module pins or uses, with their values. A new pin under one of them would change its key. */
+  private get names(): Map<string, bigint | undefined> {
+    const { program } = this.analysis;
+    this.taken ??= new Map(homesIn(program).flatMap((home) => [...namesInUse(program, home)]));
+    return this.taken;
   }
 
   namer(home: Home): Namer {
@@ -51,7 +56,7 @@ export class KeyBook {
     return cached(this.spellings, slotOf(use, index), () => {
       const earlier = this.inUse.get(slotOf(use, index));
       const { registered, declared } = earlier?.use.keys[earlier.index] ?? {};
-      const suggested = suggestedName(use.at);
+      const suggested = suggestedName(this.analysis.program, use.at);
       if (registered) return this.assign(use, index, registered);
       if (declared) return { name: suggested, entries: [], spell: (argus) => `${argus}.${declared.text}` };
       // The same name in another package or module would say that the two are one lock.
