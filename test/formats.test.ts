@@ -65,6 +65,7 @@ const report = (fields = {}) => ({
   version: 1,
   findings: [],
   errors: [],
+  notes: [],
   mentions: [],
   filesScanned: 3,
   known: 0,
@@ -249,7 +250,7 @@ describe('markdown', () => {
       'pay/a_test.go': 'package pay\n\nconst want = "SELECT pg_advisory_lock(42)"\n',
     };
     const { stdout } = await new Project(files).argus('fix', '--yes', '--format', 'markdown');
-    const [, fixed, left, stale] = stdout.split('### ');
+    const [, fixed, , left, stale] = stdout.split('### ');
     expect(fixed).toMatch(/^Fixed \(2\).*session-lock.*magic-key/s);
     expect(left).toMatch(/^Left \(1\).*ignored-try.*Manual fix: only you know/s);
     expect(stale).toContain('- `pay/a_test.go`');

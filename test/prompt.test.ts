@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { expectCleanGo } from './support/go.ts';
 import { Project } from './support/project.ts';
@@ -120,6 +121,39 @@ test('a save made while the prompt waits survives, and the other files are fixed
   expect(terminal.text).toContain('a/a.go: the file has changed since it was read');
   expect(project.read('a/a.go')).toBe(saved);
   expect(places(await project.json('check'))).toEqual(['a/a.go:8 session-lock']);
+});
+
+test('a file deleted while the prompt waits does not cost the other answers', async () => {
+  const project = new Project({ 'a/a.go': goFile('a', pooled('One')), 'a/b.go': goFile('a', pooled('Two')) });
+  const terminal = new Terminal(project.dir, ['fix']);
+  await terminal.answer('y');
+  rmSync(project.path('a/a.go'));
+  await terminal.answer('y');
+  expect(await terminal.exited).toBe(2);
+  expect(terminal.text).toContain('fix withheld: a/a.go');
+  expect(await project.json('check')).toMatchObject({ findings: [], filesScanned: expect.any(Number) });
+  expect(project.read('a/b.go')).toContain('pg_advisory_xact_lock');
+});
+
+test('a collision is settled in the sitting that names its keys, with the names that were typed', async () => {
+  const project = new Project({
+    'a/a.go': goFile('a', numbered('One', 7)),
+    'b/b.go': goFile('b', numbered('Two', 7)),
+    'c/c.go': goFile('c', pooled('Skipped')),
+  });
+  const terminal = new Terminal(project.dir, ['fix']);
+  for (const name of ['payouts:nightly', 'rates:sync']) {
+    await terminal.answer('e');
+    await terminal.answer(name, NAME);
+    for (const key of ['y', 'n']) await terminal.answer(key);
+  }
+  await terminal.answer('n');
+  await terminal.until(/merge payouts:nightly into rates:sync/);
+  await terminal.answer('y');
+  expect(await terminal.exited).toBe(1);
+  expect((await project.json('keys')).keys.map(({ name }) => name)).toEqual(['rates:sync', 'id']);
+  expect(places(await project.json('check'))).toEqual(['c/c.go:8 session-lock']);
+  await expectCleanGo(project);
 });
 
 test('Ctrl-C at the prompt writes nothing', async () => {

@@ -14,6 +14,7 @@ import { type FindingFlags, optionsFrom, outputs, printFormatted } from './share
 export interface FixFlags extends FindingFlags, Policy, WriteOptions {
   readonly yes?: boolean;
   readonly stat?: boolean;
+  readonly 'verify=test'?: boolean;
 }
 
 /** The prompt's library is loaded only when there is something to ask. */
@@ -43,7 +44,12 @@ export function printPatch(patch: string, colors: Colors): void {
 async function fix(paths: readonly string[], flags: FixFlags): Promise<number> {
   const { out, err } = outputs(flags);
   const isBatch = flags.yes || flags.dryRun;
-  const report = await runFix(optionsFrom(paths, flags), RULES, isBatch ? undefined : interactive(flags, out));
+  const verify = flags['verify=test'] ? 'test' : flags.verify;
+  const report = await runFix(
+    { ...optionsFrom(paths, flags), verify },
+    RULES,
+    isBatch ? undefined : interactive(flags, out),
+  );
   process.stderr.write(notesText(report.notes, err) + problemsText(report.errors, err));
   if (printFormatted(report, flags)) return exitCodeOf(report);
 
@@ -70,5 +76,9 @@ export function addFix(program: Command): void {
     .option('--connection', 'keep each session lock, on a connection of its own; this needs no generated code')
     .option('--no-connection', "overrule the config's fix.connection")
     .option('--stat', 'list the changed files and their sizes instead of the patch and the findings')
-    .option('--verify', 'check the result with go vet first, and withhold fixes that add errors');
+    .option('--verify', 'check the result with go vet first, and withhold fixes that add errors')
+    // An option of its own, as an optional value would take the path after a plain --verify.
+    .addOption(
+      new Option('--verify=test', "also run the changed packages' tests, and withhold fixes that make one fail"),
+    );
 }

@@ -1,24 +1,28 @@
 import { existsSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { declarationName } from '../go/syntax.ts';
+import { ignoredByGit } from '../project/git.ts';
+import type { FileChange } from '../rewrite/compose.ts';
 import type { Rule } from '../rules/rule.ts';
+import { unique } from '../text/collections.ts';
 import { plan, write } from './apply.ts';
 import { type BaselineEntry, formatBaseline, readBaseline } from './baseline.ts';
 import { commit } from './commit.ts';
 import { View } from './describe.ts';
 import type { Accepted } from './draft.ts';
+import { requireGo } from './go-command.ts';
 import { changedFiles, patchOf } from './patch.ts';
 import type { FixReport, Report } from './report.ts';
 import { batchReviewer, type Policy, type Reviewer, review } from './review.ts';
 import { type Options, openSession, openToWrite, type Session } from './session.ts';
+import { changesOf, type Round, sitting } from './sitting.ts';
 import { staleTests } from './stale-tests.ts';
-import { requireGo } from './verify.ts';
 
 export interface WriteOptions {
   /** Work everything out, and write nothing. */
   readonly dryRun?: boolean;
-  /** Type-check the result with `go vet` first, and withhold any fix that adds an error. */
-  readonly verify?: boolean;
+  /** Type-check the result with `go vet` first, and withhold any fix that adds an error. `test` also runs the changed packages' tests. */
+  readonly verify?: boolean | 'test';
   /** Start the patch in `cwd` even if its paths then climb out, which `git apply` takes only with `--unsafe-paths`. */
   readonly patchFromCwd?: boolean;
 }
@@ -36,6 +40,51 @@ export async function openForWriting(options: Options & WriteOptions, rules: rea
   return options.dryRun ? openSession(options, rules) : openToWrite(options, rules);
 }
 
+/** A commit would lack the new files that git ignores, and would not build. */
+function ignoredFileNotes(session: Session, changes: readonly FileChange[]): string[] {
+  const created = changes.filter(({ before }) => before === undefined).map(({ path }) => path);
+  const ignored = ignoredByGit(created);
+  return unique(created.filter((path) => ignored.has(path)).map(dirname)).map(
+    (dir) =>
+      `git ignores new files in ${session.show(dir)}, which the fixed code needs; add them with \`git add --force\`, or change .gitignore`,
+  );
+}
+
+/** Writes what the rounds have planned, unless it is a dry run, and reports. */
+async function conclude(session: Session, rounds: readonly Round[], options: WriteOptions): Promise<FixReport> {
+  const [
+    { view },
+    {
+      plan: { after },
+    },
+  ] = [rounds[0], rounds.at(-1)] as [Round, Round];
+  const changes = changesOf(rounds);
+  const dryRun = options.dryRun ?? false;
+  const fixed = rounds.flatMap((round) =>
+    round.plan.accepted.flatMap(({ fix, findings }) =>
+      findings.map((finding) =>
+        round.view.describe({
+          finding,
+          fixes: [fix],
+          tier: fix.caveats[0] ? 'unsafe' : 'safe',
+          obstacle: fix.caveats[0],
+        }),
+      ),
+    ),
+  );
+  const report = {
+    ...(dryRun ? view : view.of(after)).report(rounds.flatMap((round) => round.plan.withheld)),
+    notes: [...session.notes, ...rounds.flatMap((round) => round.plan.notes), ...ignoredFileNotes(session, changes)],
+    dryRun,
+    fixed,
+    changed: changedFiles(session, changes),
+    staleTests: staleTests(session, { changes, after }),
+    ...patchOf(session, changes, options.patchFromCwd),
+  };
+  if (!dryRun) await write(session, changes);
+  return report;
+}
+
 /** Checks the accepted fixes, writes them unless it is a dry run, and reports. */
 export async function carryOut(
   session: Session,
@@ -43,34 +92,16 @@ export async function carryOut(
   accepted: readonly Accepted[],
   options: WriteOptions,
 ): Promise<FixReport> {
-  const planned = await plan(session, accepted, options.verify ?? false);
-  const { changes, after, withheld } = planned;
-  const dryRun = options.dryRun ?? false;
-  const fixed = planned.accepted.flatMap(({ fix, findings }) =>
-    findings.map((finding) =>
-      view.describe({ finding, fixes: [fix], tier: fix.caveats[0] ? 'unsafe' : 'safe', obstacle: fix.caveats[0] }),
-    ),
-  );
-  const report = {
-    ...(dryRun ? view : view.of(after)).report(withheld),
-    dryRun,
-    fixed,
-    changed: changedFiles(session, changes),
-    staleTests: staleTests(session, planned),
-    ...patchOf(session, changes, options.patchFromCwd),
-  };
-  if (!dryRun) await write(session, changes);
-  return report;
+  return conclude(session, [{ view, plan: await plan(session, accepted, options.verify) }], options);
 }
 
-export async function runFix(
-  options: FixOptions,
-  rules: readonly Rule[],
-  reviewer: Reviewer = batchReviewer(options),
-): Promise<FixReport> {
+/** Without a person to ask, it takes the fixes that the options allow. */
+export async function runFix(options: FixOptions, rules: readonly Rule[], person?: Reviewer): Promise<FixReport> {
   const session = await openForWriting(options, rules);
   const view = new View(session, session.analysis, options);
-  return carryOut(session, view, await review(view, reviewer), options);
+  return person
+    ? conclude(session, await sitting(session, view, person, options), options)
+    : carryOut(session, view, await review(view, batchReviewer(options)), options);
 }
 
 /**

@@ -11,7 +11,7 @@ function spellings({ fn, keys }: LockSite): string[] {
 }
 
 /** Test files that spell SQL which a package has stopped sending: its own tests, and mocks anywhere in its module. */
-export function staleTests(session: Session, { changes, after }: Plan): string[] {
+export function staleTests(session: Session, { changes, after }: Pick<Plan, 'changes' | 'after'>): string[] {
   const changed = new Set(changes.map(({ path }) => dirname(path)));
   const byDir = (sites: readonly LockSite[]): Map<string, LockSite[]> =>
     groupBy(

@@ -1,17 +1,9 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Program } from '../resolve/program.ts';
 import type { FileChange } from '../rewrite/compose.ts';
-import { groupBy } from '../text/collections.ts';
-import { UserError } from '../text/errors.ts';
+import { groupBy, unique } from '../text/collections.ts';
+import { type GoOverlay, go, withOverlay } from './go-command.ts';
 import type { Objection } from './self-check.ts';
-
-export function requireGo(): void {
-  if (spawnSync('go', ['version']).status !== 0)
-    throw new UserError('--verify needs the go command, which is not on the PATH');
-}
 
 interface Diagnostic {
   /** Empty if it names no file. */
@@ -23,16 +15,11 @@ interface Diagnostic {
 }
 
 function vet(cwd: string, dirs: readonly string[], flags: readonly string[]): Diagnostic[] {
-  const { status, stderr } = spawnSync('go', ['vet', ...flags, ...dirs], {
-    cwd,
-    encoding: 'utf8',
-    maxBuffer: Number.POSITIVE_INFINITY,
-  });
-  const lines =
-    status === 0
-      ? []
-      : stderr.split('\n').filter((line) => /^[^#\s]/.test(line) && !line.startsWith('go: downloading'));
-  if (status !== 0 && lines.length === 0) lines.push(`go vet failed with status ${status}`);
+  const { ok, stderr } = go(cwd, ['vet', ...flags, ...dirs]);
+  const lines = ok
+    ? []
+    : stderr.split('\n').filter((line) => /^[^#\s]/.test(line) && !line.startsWith('go: downloading'));
+  if (!ok && lines.length === 0) lines.push('go vet failed without a message');
   return lines.map((text) => {
     const [, stopped, path, line, message = text] = /^(vet: )?(.+?\.go):(\d+):(?:\d+:)? (.*)/.exec(text) ?? [];
     const isAdvice = path !== undefined && !stopped && !/\b(?:module|package|import)\b/.test(message);
@@ -40,42 +27,49 @@ function vet(cwd: string, dirs: readonly string[], flags: readonly string[]): Di
   });
 }
 
-/** Creates a folder and its missing parents, and returns those, the deepest first. */
-function createFolders(dir: string): string[] {
-  if (existsSync(dir)) return [];
-  const parents = createFolders(dirname(dir));
-  mkdirSync(dir);
-  return [dir, ...parents];
+export function moduleRoot(program: Program, dir: string): string {
+  return program.scan.modules.containing(dir)?.root ?? dir;
 }
 
-/** Runs `go vet` on the changed packages and their tests as they would be, and objects to each new error. */
-export function verify(after: Program, changes: readonly FileChange[]): Objection[] {
-  const scratch = mkdtempSync(join(tmpdir(), 'argus-'));
-  const copies = new Map(changes.map(({ path }, i) => [join(scratch, `${i}.go`), path]));
-  /** The flags that show vet the generated package, and the edits in some folders. */
-  const overlayOf = (dirs: readonly string[]): string[] => {
-    const shown = [...copies].filter(
-      ([, path]) => dirs.includes(dirname(path)) || after.filesIn(dirname(path)).some(({ isSupport }) => isSupport),
-    );
-    writeFileSync(
-      join(scratch, 'overlay.json'),
-      JSON.stringify({
-        Replace: Object.fromEntries(
-          shown.map(([copy, path]) => [path, after.scan.workspace.has(dirname(path), basename(path)) ? copy : '']),
-        ),
-      }),
-    );
-    return ['-overlay', join(scratch, 'overlay.json')];
+/** The user's files that are edited. */
+export function editedPaths(changes: readonly FileChange[]): string[] {
+  return changes
+    .filter(({ before, after, isSupport }) => before !== undefined && after !== undefined && !isSupport)
+    .map(({ path }) => path);
+}
+
+/** Those of the files that their build tags or names keep out of this machine's build. */
+function leftOutOfBuild(root: string, paths: readonly string[]): string[] {
+  const template = '{{range .IgnoredGoFiles}}{{$.Dir}}/{{.}}{{"\\n"}}{{end}}';
+  const { stdout } = go(root, ['list', '-e', '-f', template, ...unique(paths.map(dirname))]);
+  const ignored = new Set(stdout.split('\n').map((path) => join(path)));
+  return paths.filter((path) => ignored.has(path));
+}
+
+/** The edited files that the go command does not look at here, such as `a_windows.go` on Linux. */
+export function unverifiable(program: Program, changes: readonly FileChange[]): string[] {
+  const constrained = editedPaths(changes).filter((path) => program.file(path).constraint !== '');
+  return [...groupBy(constrained, (path) => moduleRoot(program, dirname(path)))].flatMap(([root, paths]) =>
+    leftOutOfBuild(root, paths),
+  );
+}
+
+function vetModule(after: Program, overlay: GoOverlay, root: string, paths: readonly string[]): Objection[] {
+  /** Vets some packages with their own edits and the generated package. */
+  const vetEdited = (dirs: readonly string[]): Diagnostic[] => {
+    const isShown = ({ path }: FileChange): boolean =>
+      dirs.includes(dirname(path)) || after.filesIn(dirname(path)).some(({ isSupport }) => isSupport);
+    return vet(root, dirs, [overlay.flag(isShown)]);
   };
 
-  const checkPackage = (root: string, dir: string, edited: readonly string[]): Objection[] => {
-    const found = vet(root, [dir], overlayOf([dir]));
+  const checkPackage = (dir: string, edited: readonly string[]): Objection[] => {
+    const found = vetEdited([dir]);
     const old = groupBy(
       found.length > 0 ? vet(root, [dir], []) : [],
       ({ path, message }) => `${basename(path)} ${message}`,
     );
     return found.flatMap(({ path: reported, line, message: text }): Objection[] => {
-      const path = copies.get(reported) ?? reported;
+      const path = overlay.original(reported);
       const earlier = old.get(`${basename(path)} ${text}`)?.pop();
       if (earlier?.isAdvice) return [];
       const message = `go vet ${earlier ? 'cannot check the package even before the fix' : 'objects to the result'}: ${text}`;
@@ -85,25 +79,20 @@ export function verify(after: Program, changes: readonly FileChange[]): Objectio
     });
   };
 
-  // vet changes into each package's folder, which an overlay cannot supply.
-  const created: string[] = [];
-  try {
-    for (const { path } of changes) created.unshift(...createFolders(dirname(path)));
-    for (const [i, { after: text }] of changes.entries()) writeFileSync(join(scratch, `${i}.go`), text ?? '');
+  const packages = groupBy(paths, dirname);
+  // One run clears a whole module. Only if it fails is each package asked on its own.
+  return vetEdited([...packages.keys()]).length === 0
+    ? []
+    : [...packages].flatMap(([dir, own]) => checkPackage(dir, own));
+}
 
-    const edited = changes
-      .filter(({ before, isSupport }) => before !== undefined && !isSupport)
-      .map(({ path }) => path);
-    return [...groupBy(edited, (path) => after.scan.modules.containing(dirname(path))?.root ?? dirname(path))].flatMap(
-      ([root, paths]) => {
-        const packages = groupBy(paths, dirname);
-        // One run clears a whole module. Only if it fails is each package asked on its own.
-        const isClean = vet(root, [...packages.keys()], overlayOf([...packages.keys()])).length === 0;
-        return isClean ? [] : [...packages].flatMap(([dir, own]) => checkPackage(root, dir, own));
-      },
-    );
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-    for (const dir of created) rmdirSync(dir);
-  }
+/** Runs `go vet` on the changed packages and their tests as they would be, and objects to each new error. */
+export function verify(after: Program, changes: readonly FileChange[]): Objection[] {
+  const unseen = unverifiable(after, changes);
+  const seen = editedPaths(changes).filter((path) => !unseen.includes(path));
+  return withOverlay(changes, (overlay) =>
+    [...groupBy(seen, (path) => moduleRoot(after, dirname(path)))].flatMap(([root, paths]) =>
+      vetModule(after, overlay, root, paths),
+    ),
+  );
 }

@@ -7,7 +7,7 @@
  *   - mock.ExpectExec("pg_advisory_unlock")    + mock.ExpectCommit()
  */
 
-import { leadingStart } from '../go/layout.ts';
+import { leadingStart, startsLine } from '../go/layout.ts';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, compact, enclosingStatement, receiverOf } from '../go/syntax.ts';
@@ -16,7 +16,7 @@ import { integerOf } from '../resolve/integers.ts';
 import { originsOf } from '../resolve/origins.ts';
 import type { Program } from '../resolve/program.ts';
 import type { Fix, Imported, SourceEdit } from '../rewrite/fix.ts';
-import { insertAt, insertBefore, remove, replace } from '../rewrite/statements.ts';
+import { indentOf, insertAt, insertBefore, remove, replace } from '../rewrite/statements.ts';
 import { imported } from '../rewrite/symbols.ts';
 import { applyEdits, type Edit } from '../text/edits.ts';
 import type { SiteChange } from './changes.ts';
@@ -139,7 +139,12 @@ function copied(expectation: Expectation, names: readonly string[]): { text: str
 
 function beginEdit(following: Following): SourceEdit {
   const { statement, mock } = placeOf(following, [...PLAIN, 'WillDelayFor']);
-  return insertBefore(statement, [`${mock.text}.ExpectBegin()${copied(following.expectation, ['Maybe']).text}`]);
+  const line = `${mock.text}.ExpectBegin()${copied(following.expectation, ['Maybe']).text}`;
+  // A comment above the lock describes both lines now, but a directive such as //nolint has to stay with its own.
+  const above = statement.file.text.slice(leadingStart(statement), statement.start);
+  return startsLine(statement.file, statement.start) && !/\/\/\s*(?:nolint|#nosec|lint:)/.test(above)
+    ? insertAt(statement, statement.start, `${line}\n${indentOf(statement)}`)
+    : insertBefore(statement, [line]);
 }
 
 function unlockEdits(following: Following): SourceEdit[] {
