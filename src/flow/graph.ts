@@ -1,5 +1,6 @@
 import type { Node } from '../go/node.ts';
-import { CASE_TYPES, calleeOf, enclosingFunction, FUNCTION_TYPES, ownNodes } from '../go/syntax.ts';
+import { CASE_TYPES, enclosingFunction, FUNCTION_TYPES, ownNodes } from '../go/syntax.ts';
+import { cached, reachable } from '../text/collections.ts';
 
 /*
  * Control flow inside one function, read straight off the syntax tree. A step is a simple
@@ -8,7 +9,6 @@ import { CASE_TYPES, calleeOf, enclosingFunction, FUNCTION_TYPES, ownNodes } fro
  */
 
 const BRANCHING = ['expression_switch_statement', 'type_switch_statement', 'select_statement'];
-const ENDS_PROGRAM = /^(?:panic|os\.Exit|log\.(?:Fatal|Panic)(?:f|ln)?)$/;
 
 /** The step of the node's own function during which the node is evaluated. */
 export function stepOf(node: Node): Node | undefined {
@@ -81,62 +81,83 @@ function loopCondition(loop: Node): Node | undefined {
   return header.is('for_clause') ? header.get('condition') : header;
 }
 
-type Judge = (condition: Node) => boolean | undefined;
-
-function fork(truth: boolean | undefined, yes: Node, no: Node): Node[] {
-  return truth === undefined ? [yes, no] : [truth ? yes : no];
+/** A condition, or one value of a case together with what the switch compares it to. */
+export interface Test {
+  readonly node: Node;
+  /** The switch statement, for a case that is compared with a value or a type. */
+  readonly against?: Node;
+  readonly holds: boolean;
 }
 
-function casesEntered(statement: Node, judge: Judge): Node[] {
+/** A way from one step to the next, and the tests that must come out so for it to be taken. */
+export interface Edge {
+  readonly to: Node;
+  readonly tests: readonly Test[];
+}
+
+function always(to: Node | undefined): Edge[] {
+  return to ? [{ to, tests: [] }] : [];
+}
+
+function fork(node: Node, yes: Node, no: Node): Edge[] {
+  return [true, false].map((holds) => ({ to: holds ? yes : no, tests: [{ node, holds }] }));
+}
+
+function edgesToCases(statement: Node): Edge[] {
   const cases = statement.children.filter((child) => child.is(...CASE_TYPES));
-  if (statement.is('select_statement')) return cases;
-  const tagless = statement.is('expression_switch_statement') && !statement.get('value');
-  const entered: Node[] = [];
-  for (const clause of cases.filter((candidate) => !candidate.is('default_case'))) {
-    const truths = tagless ? clause.list('value').map(judge) : [judge(clause)];
-    if (truths.some((truth) => truth !== false)) entered.push(clause);
-    if (truths.includes(true)) return entered;
+  if (statement.is('select_statement')) return cases.flatMap(always);
+  const against = statement.get('value') && statement;
+  const edges: Edge[] = [];
+  const missed: Test[] = [];
+  for (const to of cases) {
+    for (const node of to.is('type_case') ? to.all('type') : to.list('value')) {
+      edges.push({ to, tests: [...missed, { node, against, holds: true }] });
+      missed.push({ node, against, holds: false });
+    }
   }
-  return [...entered, cases.find((clause) => clause.is('default_case')) ?? after(statement)];
+  return [...edges, { to: cases.find((clause) => clause.is('default_case')) ?? after(statement), tests: missed }];
 }
 
-/** The steps that can follow. `judge` gives a condition's value, or whether a case matches, where the caller knows it. */
-export function successors(step: Node, judge: Judge): Node[] {
+function findEdges(step: Node): Edge[] {
   const parent = step.parent as Node;
   if (step.is('return_statement', ...FUNCTION_TYPES)) return [];
-  if (step.is(...CASE_TYPES)) return [firstStepIn(step)];
-  if (step.is(...BRANCHING)) return casesEntered(step, judge);
+  if (step.is(...CASE_TYPES)) return always(firstStepIn(step));
+  if (step.is(...BRANCHING)) return edgesToCases(step);
   if (step.is('for_statement')) {
-    const condition = loopCondition(step);
-    const body = firstStep(step.get('body') as Node);
-    return condition ? [condition] : fork(step.children[0]?.is('range_clause') ? undefined : true, body, after(step));
+    const entered = always(loopCondition(step) ?? firstStep(step.child('body')));
+    return step.children[0]?.is('range_clause') ? [...entered, ...always(after(step))] : entered;
   }
   if (step.field === 'condition' && parent.is('if_statement')) {
     const otherwise = parent.get('alternative');
-    return fork(
-      judge(step),
-      firstStep(parent.get('consequence') as Node),
-      otherwise ? firstStep(otherwise) : after(parent),
-    );
+    return fork(step, firstStep(parent.child('consequence')), otherwise ? firstStep(otherwise) : after(parent));
   }
   const loop = parent.is('for_clause') ? (parent.parent as Node) : parent;
-  if (loop.is('for_statement') && loopCondition(loop) === step) {
-    return fork(judge(step), firstStep(loop.get('body') as Node), after(loop));
-  }
-  if (step.is('fallthrough_statement')) return parent.next ? [firstStepIn(parent.next)] : [];
-  if (step.is('break_statement', 'continue_statement', 'goto_statement')) {
-    const target = jumpTarget(step);
-    if (!target) return [];
-    if (step.is('goto_statement')) return [firstStep(target)];
-    return [step.is('break_statement') ? after(target) : nextIteration(target)];
-  }
-  const call = step.is('expression_statement') ? step.children[0] : undefined;
-  return call?.is('call_expression') && ENDS_PROGRAM.test(calleeOf(call).text) ? [] : [after(step)];
+  if (loop.is('for_statement') && loopCondition(loop) === step)
+    return fork(step, firstStep(loop.child('body')), after(loop));
+  if (step.is('fallthrough_statement')) return always(parent.next && firstStepIn(parent.next));
+  if (!step.is('break_statement', 'continue_statement', 'goto_statement')) return always(after(step));
+  const target = jumpTarget(step);
+  if (!target || step.is('goto_statement')) return always(target && firstStep(target));
+  return always(step.is('break_statement') ? after(target) : nextIteration(target));
+}
+
+const edges = new WeakMap<Node, Edge[]>();
+
+/** The ways on from a step. A return and the end of the function have none. */
+export function edgesFrom(step: Node): readonly Edge[] {
+  return cached(edges, step, () => findEdges(step));
 }
 
 /** Every step that can run after one, whatever the conditions. */
 export function stepsAfter(start: Node): Set<Node> {
-  const steps = new Set(successors(start, () => undefined));
-  for (const step of steps) for (const next of successors(step, () => undefined)) steps.add(next);
-  return steps;
+  return reachable(
+    edgesFrom(start).map(({ to }) => to),
+    (step) => edgesFrom(step).map(({ to }) => to),
+  );
+}
+
+/** The calls in some steps, in source order. Those in function literals count too. */
+export function callsInSteps(steps: Iterable<Node>): Node[] {
+  const code = [...steps].flatMap(evaluatedBy);
+  return code.flatMap((node) => node.find('call_expression')).sort((a, b) => a.start - b.start);
 }

@@ -45,6 +45,13 @@ export class Node implements Range {
     return this.children.find((child) => child.field === field);
   }
 
+  /** The child in a field that the grammar requires. */
+  child(field: string): Node {
+    const child = this.get(field);
+    if (!child) throw new Error(`a ${this.type} has no ${field}`);
+    return child;
+  }
+
   all(field: string): Node[] {
     return this.children.filter((child) => child.field === field);
   }

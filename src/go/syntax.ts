@@ -117,6 +117,10 @@ export function asParameter(name: Node): { fn: Node; position: number } | undefi
   return { fn, position: parametersOf(fn).findIndex((parameter) => parameter.name === name) };
 }
 
+export function isReceiver(declared: Node): boolean {
+  return declared.parent?.parent?.field === 'receiver';
+}
+
 /** Nodes of the given types in a function's own body, leaving out the functions nested in it. */
 export function ownNodes(fn: Node, ...types: string[]): Node[] {
   return (fn.get('body')?.find(...types) ?? []).filter((node) => enclosingFunction(node) === fn);

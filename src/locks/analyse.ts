@@ -1,5 +1,6 @@
 import type { GoFile } from '../go/file.ts';
 import { loadGoParser } from '../go/parser.ts';
+import { faultsOfRegistries } from '../keys/homes.ts';
 import { type KeyUse, keyUsesOf } from '../keys/uses.ts';
 import type { Program } from '../resolve/program.ts';
 import { loadSqlParser } from '../sql/parser.ts';
@@ -56,7 +57,8 @@ function judgeSites(
 
 export async function factsOf(program: Program, strict: boolean): Promise<Facts> {
   if (program.scan.withLocks.length > 0) await Promise.all([loadGoParser(), loadSqlParser()]);
-  const { files, sites, failures } = collectSites(program);
+  const { files, sites, failures: unread } = collectSites(program);
+  const failures = program.scan.withLocks.length > 0 ? [...unread, ...faultsOfRegistries(program)] : unread;
   const pairing = pairSites(program, sites);
   const { verdicts, ignored } = judgeSites(program, sites, pairing);
   const keyUses = sites.flatMap((site) => keyUsesOf(program, site));
@@ -65,11 +67,10 @@ export async function factsOf(program: Program, strict: boolean): Promise<Facts>
   let nests: Map<Span | undefined, { nest: Nest }[]> | undefined;
   const nestsOf = (span: Span): Nest[] => {
     if (!nests) {
-      const locks = [...pairing.spanOf.keys()];
       const pooled = new Set(
-        locks.filter(({ query }) => query.handle.role === 'pool').map((lock) => pairing.spanOf.get(lock) as Span),
+        [...pairing.spanOf].filter(([{ query }]) => query.handle.role === 'pool').map(([, span]) => span),
       );
-      const ends = findNests(program, pairing, [...pooled], locks).flatMap((nest) =>
+      const ends = findNests(program, pairing, [...pooled]).flatMap((nest) =>
         [nest.outer, pairing.spanOf.get(nest.inner)].map((end) => ({ end, nest })),
       );
       nests = groupBy(ends, ({ end }) => end);

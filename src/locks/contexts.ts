@@ -10,22 +10,22 @@ import {
   invocationOf,
   ownNodes,
 } from '../go/syntax.ts';
+import { isInert } from '../resolve/effects.ts';
 import { originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { functionCalled, referentOf } from '../resolve/types.ts';
-import { isReporting } from './section.ts';
 import type { LockSite } from './sites.ts';
 
 const DETACHED = /^context\.(?:Background|TODO|WithoutCancel)$/;
 const CANCELLABLE = /^(?:context\.With(?:Cancel|Timeout|Deadline)(?:Cause)?|os\/signal\.NotifyContext)$/;
 
 /** Whether a context is made just before the unlock is sent, so that no work can outlast it. */
-function isMadeFor({ call }: LockSite, made: Node): boolean {
+function isMadeFor(program: Program, { call }: LockSite, made: Node): boolean {
   const fn = enclosingFunction(call) as Node;
   const statement = enclosingStatement(call) as Node;
   const isWork = (other: Node): boolean =>
-    other.start >= made.end && other.end <= statement.start && !deferralOf(other) && !isReporting(other);
+    other.start >= made.end && other.end <= statement.start && !deferralOf(other) && !isInert(program, other);
   return enclosingFunction(made) === fn && !deferralOf(call) && !ownNodes(fn, 'call_expression').some(isWork);
 }
 
@@ -45,7 +45,7 @@ export function isCancellable(program: Program, unlock: LockSite, lock: LockSite
   };
   // A helper that is called just before the unlock makes its context then.
   const makers: Node[] = [];
-  const isFresh = (node: Node): boolean => isMadeFor(unlock, node) || makers.some((fn) => node.within(fn));
+  const isFresh = (node: Node): boolean => isMadeFor(program, unlock, node) || makers.some((fn) => node.within(fn));
   const { sources, unseen } = originsOf(program, context, (node) => {
     const name = nameOf(node);
     if (DETACHED.test(name) || ownParameter(node)) return [];

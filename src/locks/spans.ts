@@ -1,10 +1,12 @@
+import { type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
 import { compact, deferralOf, enclosingFunction, enclosingLoop, receiverTypeName } from '../go/syntax.ts';
 import { identityOf, mayBeSame } from '../keys/key.ts';
 import type { Program } from '../resolve/program.ts';
 import { cached, groupBy } from '../text/collections.ts';
+import { type Custody, custodyOf } from './custody.ts';
 import { type Trigger, triggersOf } from './releases.ts';
-import { canSkip, mergeSections, type Section, sectionAfter } from './section.ts';
+import { outcomesOf, type Section, sectionOf } from './section.ts';
 import type { LockSite } from './sites.ts';
 
 /** The calls in one function that take one lock, the unlocks there that free it, and what runs between. */
@@ -15,6 +17,8 @@ export interface Span {
   readonly unlocks: readonly LockSite[];
   readonly triggers: readonly Trigger[];
   readonly section: Section;
+  /** An unlock in a deferred closure that can finish without it, although the lock is held. */
+  readonly conditionalUnlock: Node | undefined;
 }
 
 export interface Pairing {
@@ -25,6 +29,10 @@ export interface Pairing {
   straysFor(lock: LockSite): readonly LockSite[];
   /** The spans whose lock a stray may free. */
   spansFor(stray: LockSite): readonly Span[];
+  /** The span's lock as it is followed through the callers of its function, to the unlocks wherever they are. */
+  custodyOf(span: Span): Custody;
+  /** All that runs under a span's lock: in its function, and in the callers that it hands the lock to. */
+  stepsUnder(span: Span): ReadonlySet<Node>;
 }
 
 function frees(unlock: LockSite, lock: LockSite): boolean {
@@ -79,7 +87,6 @@ function pairDeclaration(program: Program, sites: readonly LockSite[], strays: L
       enclosingFunction(first.call),
     );
     const triggers = fn ? unlocks.flatMap(({ call }) => triggersOf(program, call, fn)) : [];
-    const calls = locks.map(({ call }) => call);
     let section: Section | undefined;
     return {
       fn,
@@ -87,14 +94,17 @@ function pairDeclaration(program: Program, sites: readonly LockSite[], strays: L
       unlocks,
       triggers,
       get section() {
-        section ??= mergeSections(fn ? locks.map(({ query }) => sectionAfter(fn, query.use, triggers, calls)) : []);
+        section ??= sectionOf(program, fn, locks, triggers);
         return section;
+      },
+      get conditionalUnlock(): Node | undefined {
+        return skippedDeferral(program, this);
       },
     };
   });
 }
 
-function mayFreeElsewhere(unlock: LockSite, lock: LockSite): boolean {
+export function mayFreeElsewhere(unlock: LockSite, lock: LockSite): boolean {
   if (unlock.call.declaration === lock.call.declaration) return false;
   if (unlock.fn.action === 'unlock-all') return true;
   const sameShape = unlock.keys.every(
@@ -130,12 +140,31 @@ export function pairSites(program: Program, sites: readonly LockSite[]): Pairing
     });
   const claims = spans.flatMap((span) => straysFor(span.locks[0] as LockSite).map((stray) => ({ stray, span })));
   const claimants = groupBy(claims, ({ stray }) => stray);
-  return {
+  const custodies = new Map<Span, Custody>();
+  const pairing: Pairing = {
     spanOf: new Map(spans.flatMap((span) => span.locks.map((lock) => [lock, span] as const))),
     strays,
     straysFor,
     spansFor: (stray) => (claimants.get(stray) ?? []).map(({ span }) => span),
+    custodyOf(span) {
+      if (!custodies.has(span)) {
+        const halves = handsOver(pairing, span)
+          ? halvesOf(pairing, span)
+          : { spans: [span], locks: span.locks, strays: [] };
+        const custody = custodyOf(program, halves.locks, [
+          ...halves.strays,
+          ...halves.spans.flatMap(({ unlocks }) => unlocks),
+        ]);
+        for (const each of halves.spans) custodies.set(each, custody);
+      }
+      return custodies.get(span) as Custody;
+    },
+    stepsUnder: (span) =>
+      handsOver(pairing, span) || escapes(span)
+        ? new Set([...span.section.steps, ...pairing.custodyOf(span).steps])
+        : span.section.steps,
   };
+  return pairing;
 }
 
 function ownerType({ call }: LockSite): string | undefined {
@@ -159,13 +188,34 @@ export function endsHolding(span: Span): boolean {
   );
 }
 
-/** The deferred closure that can skip its unlock, if there is one. */
-export function conditionalUnlock({ fn, unlocks, section }: Span): Node | undefined {
-  const calls = unlocks.map(({ call }) => call);
-  return calls.find((call) => {
+function skippedDeferral(
+  program: Program,
+  { fn, locks, unlocks, section }: Omit<Span, 'conditionalUnlock'>,
+): Node | undefined {
+  const deferred = unlocks.find(({ call }) => {
     const closure = enclosingFunction(call);
-    return closure && closure !== fn && deferralOf(closure) && canSkip(closure, calls, section);
+    return closure && closure !== fn && deferralOf(closure);
   });
+  if (!fn || !deferred) return undefined;
+  const sites = new Map([...locks, ...unlocks].map((site) => [site.call, site]));
+  const closures = fn.find('func_literal').filter((closure) => [...sites.keys()].some((call) => call.within(closure)));
+  const machine: Machine<'free' | 'held'> = {
+    approach: { functions: new Set(closures), callees: new Map() },
+    events: new Set(sites.keys()),
+    react(call) {
+      const site = sites.get(call) as LockSite;
+      return site.fn.action === 'lock' ? outcomesOf(site, 'held', 'free') : [{ mode: 'free' }];
+    },
+  };
+  const { exits, unknown } = solve(program, machine, { fn }, 'free');
+  return unknown || exits.some(({ mode, at }) => mode === 'held' && !section.leaks.includes(at))
+    ? deferred.call
+    : undefined;
+}
+
+/** The deferred unlock that can be skipped, if there is one. */
+export function conditionalUnlock(span: Span): Node | undefined {
+  return span.conditionalUnlock;
 }
 
 /** Whether the unlock sits in a closure that outlives the function, or may. */
@@ -176,7 +226,10 @@ export function escapes({ triggers }: Pick<Span, 'triggers'>): boolean {
 /** Whether a span leaves its lock for another function to free. */
 export function handsOver(pairing: Pairing, span: Span): boolean {
   const hasStrays = pairing.straysFor(span.locks[0] as LockSite).length > 0;
-  const isOnFailure = (exit: Node): boolean => /!=\s*nil/.test(exit.parent?.parent?.get('condition')?.text ?? '');
+  const isOnFailure = (exit: Node): boolean =>
+    (exit.parent?.parent?.get('condition')?.find('binary_expression') ?? []).some(
+      ({ operator, children }) => operator === '!=' && children.some((side) => side.is('nil')),
+    );
   return (
     hasStrays &&
     (endsHolding(span) ||

@@ -1,13 +1,19 @@
+import { approachTo, startsGoroutine } from '../flow/calls.ts';
+import { solve } from '../flow/solver.ts';
+import type { Node } from '../go/node.ts';
 import type { Obstacle } from '../go/obstacle.ts';
-import { argumentsOf, asParameter, calledName, enclosingFunction, receiverOf } from '../go/syntax.ts';
+import { asParameter, calledName, enclosingFunction, enclosingLoop, receiverOf, resultsOf } from '../go/syntax.ts';
+import { effectOf } from '../resolve/effects.ts';
 import { argumentFor, callsOf, readsOf } from '../resolve/forward.ts';
 import { handleOf } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
 import { limitOfOne } from '../resolve/pool-size.ts';
 import type { Program } from '../resolve/program.ts';
-import { constantString } from '../resolve/strings.ts';
-import { referentOf } from '../resolve/types.ts';
-import { connectionExpression, type Leak, leakOf } from './leaks.ts';
+import { externalName, referentOf, typeDenoted } from '../resolve/types.ts';
+import { lifeOf } from './connection.ts';
+import { type Leak, leakOf } from './leaks.ts';
+import { outcomesOf, workIn } from './section.ts';
+import { sqlSentBy } from './session-state.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
 import { whyUnheld } from './unheld.ts';
@@ -26,19 +32,11 @@ export type Verdict = { readonly why: string; readonly lock?: LockSite } & (
 const fine = (why: string): Verdict => ({ state: 'sound', why });
 const report = (why: string): Verdict => ({ state: 'uncontrolled', why });
 
-/** The roles of the handles that a transaction can have been begun on. */
-export function begunOn(program: Program, { query }: LockSite): string[] {
-  const { sources, unseen } = originsOf(program, query.handle.root, () => undefined);
-  const roles = sources.map((source) => {
-    const receiver = source.is('call_expression') ? receiverOf(source) : undefined;
-    return receiver ? handleOf(program, receiver, 'Exec').role : 'unknown';
-  });
-  return unseen.length > 0 ? [...roles, 'unknown'] : roles;
-}
-
-function outlivesItsTransaction(program: Program, site: LockSite, span: Span, pairing: Pairing): boolean {
-  const roles = begunOn(program, site);
-  if (roles.length > 0 && roles.every((role) => role === 'dedicated')) return true;
+/** Whether a transaction runs on a connection that the code holds for longer, so that its session lock is that connection's. */
+function isOnHeldConnection(program: Program, site: LockSite, span: Span, pairing: Pairing): boolean {
+  const { sources, isComplete } = lifeOf(program, site.query.handle.root);
+  const roles = sources.map(({ handle }) => handle.role);
+  if (isComplete && roles.length > 0 && roles.every((role) => role === 'dedicated')) return true;
   const unlocks = [...span.unlocks, ...pairing.straysFor(site)];
   return !roles.includes('pool') && unlocks.some(({ query }) => /^(?:conn|dedicated)$/.test(query.handle.role));
 }
@@ -47,23 +45,46 @@ function isPoolOfOne(program: Program, { query }: LockSite): boolean {
   return limitOfOne(program, query.handle.root)?.certain === true;
 }
 
+/** Whether several goroutines at once can be seen to run a function that locks and unlocks. */
+function isRunConcurrently(program: Program, { call }: LockSite, span: Span): boolean {
+  if (span.unlocks.length === 0 || span.section.leaks.length > 0) return false;
+  const spawns = [...approachTo(program, [call]).calls.keys()].filter((each) => startsGoroutine(program, each));
+  const { sources } = originsOf(program, span.locks[0]?.query.handle.root ?? call, () => undefined);
+  const isShared = (spawn: Node): boolean =>
+    !sources.some((opening) => approachTo(program, [opening]).calls.has(spawn));
+  return spawns.some((spawn) => enclosingLoop(spawn) && isShared(spawn));
+}
+
 function judgeSessionLock(program: Program, site: LockSite, span: Span, pairing: Pairing): Verdict {
   const { name } = site.fn;
+  if (span.unlocks.some(({ call, at }) => call === site.call && at > site.at) && !site.query.varies)
+    return fine('the same statement unlocks it');
   switch (site.query.handle.role) {
     case 'pool':
-      if (isPoolOfOne(program, site)) return fine('the pool has one connection, so every call shares a session');
+      if (isPoolOfOne(program, site))
+        return isRunConcurrently(program, site, span)
+          ? report(`${name} on a pool of one connection: goroutines share its session, so all of them get the lock`)
+          : fine('the pool has one connection, so every call shares a session');
       return report(`${name} on a pool: the lock stays with one pooled connection, and the unlock may go to another`);
     case 'mixed':
       return report(`${name} on a handle that can be a pool, where the unlock may go to another connection`);
     case 'unknown':
       return report(`${name} on a handle of unknown type: on a pool, the unlock may go to another connection`);
     case 'tx':
-      if (outlivesItsTransaction(program, site, span, pairing))
+      if (isOnHeldConnection(program, site, span, pairing))
         return fine('the transaction runs on a connection that is held for the lock');
       return report(`${name} in a transaction: the lock outlives it, and can go back to the pool with the connection`);
     case 'dedicated':
     case 'conn': {
-      if (!connectionExpression(program, site)) return fine('it is held on a dedicated connection');
+      const { sources } = lifeOf(program, site.query.handle.root);
+      const borrowed = sources.find(({ effect, handle }) => effect === 'begin' && handle.role === 'pool');
+      if (borrowed && span.unlocks.length === 0)
+        return report(`${name} on the connection of a pool's transaction, which goes back to the pool locked`);
+      if (
+        site.query.handle.role === 'dedicated' &&
+        !sources.some(({ effect }) => effect === 'acquire' || effect === 'lend')
+      )
+        return fine('it is held on a dedicated connection');
       const leak = leakOf(program, site, span, pairing);
       if (!leak) return fine('it is held on one acquired connection');
       const message = `the connection can go back to the pool locked: ${leak.why}`;
@@ -91,14 +112,59 @@ function mayBeInTransaction(program: Program, { call, query }: LockSite): boolea
     if (read.start >= call.start) return false;
     if (!use?.is('call_expression') || receiverOf(use) !== read) return true;
     return (
-      /^Begin/.test(calledName(use)) ||
-      argumentsOf(use).some((argument) => /^\s*(?:begin|start)\b/i.test(constantString(program, argument) ?? ''))
+      effectOf(program, use)?.effect === 'begin' ||
+      sqlSentBy(program, use).some(({ transaction }) => transaction.includes('begin'))
     );
   });
 }
 
-function judgeTransactionLock(program: Program, site: LockSite): Verdict {
+/** For a try-lock after which its function does no work: the bool that the function returns when it has got the lock. */
+function answerOfIdleTry(
+  program: Program,
+  site: LockSite,
+  { fn, section }: Span,
+  ends: readonly Node[] = [],
+): boolean | undefined {
+  const position = fn ? resultsOf(fn).findIndex(({ type }) => externalName(typeDenoted(program, type)) === 'bool') : -1;
+  if (!fn || position < 0 || !site.fn.isTry || workIn(program, section).some((call) => !ends.includes(call)))
+    return undefined;
+  const approach = { functions: new Set<Node>(), callees: new Map() };
+  const { exits } = solve(
+    program,
+    { approach, events: new Set([site.call]), react: () => outcomesOf(site, 'held', 'free') },
+    { fn },
+    'free',
+  );
+  const answers = new Set(
+    exits
+      .filter(({ mode }) => mode === 'held')
+      .map(({ results }) => (results[position] === 'yes' ? true : results[position])),
+  );
+  return answers.has(true) || (answers.size === 1 && answers.has(false) ? false : undefined);
+}
+
+/** Whether a function begins a transaction, ends it again, and then tells its caller that it has the lock. */
+function endsBeforeItsAnswer(program: Program, site: LockSite, span: Span): boolean {
+  const { fn } = span;
+  if (!fn || !site.fn.isTry || site.query.statement.doesWork) return false;
+  const life = lifeOf(program, site.query.handle.root);
+  const ends = life.calls('end');
+  const isOwn =
+    life.isComplete && life.sources.length > 0 && [...life.uses].every((use) => enclosingFunction(use) === fn);
+  return (
+    isOwn &&
+    ends.some((end) => end.parent?.is('defer_statement')) &&
+    answerOfIdleTry(program, site, span, ends) === true
+  );
+}
+
+function judgeTransactionLock(program: Program, site: LockSite, span: Span): Verdict {
   const { handle, statement, route } = site.query;
+  if (handle.role === 'tx' && endsBeforeItsAnswer(program, site, span))
+    return {
+      state: 'momentary',
+      why: `${site.fn.name} in a transaction that ends before the caller hears the answer, so it guards nothing`,
+    };
   if (handle.role === 'tx') return fine('it is a transaction lock in a transaction');
   if (statement.doesWork) return fine('the work is in the same SQL as the lock');
   if (route === 'batch') return fine('a batch runs in one transaction');
@@ -110,6 +176,7 @@ function judgeTransactionLock(program: Program, site: LockSite): Verdict {
         : /^(?:conn|dedicated)$/.test(handle.role) && !mayBeInTransaction(program, site);
   if (!isBare || (route === 'prepared' && !site.query.method))
     return fine('it is a transaction lock, on a handle that may be in a transaction');
+  if (answerOfIdleTry(program, site, span) === false) return fine('it only asks whether the lock is busy');
   const message = `${site.fn.name} outside a transaction: the lock ends with this statement and guards nothing`;
   return { state: 'momentary', why: message };
 }
@@ -123,7 +190,7 @@ export function judgeLock(program: Program, site: LockSite, pairing: Pairing): V
   }
   return site.fn.scope === 'session'
     ? judgeSessionLock(program, site, span, pairing)
-    : judgeTransactionLock(program, site);
+    : judgeTransactionLock(program, site, span);
 }
 
 export function judgeLoneUnlock(program: Program, site: LockSite): Verdict {

@@ -1,4 +1,5 @@
 import type { Driver, Effect, Role } from '../drivers/driver.ts';
+import { leaseDriver } from '../drivers/leases.ts';
 import { driverType, isHandleInterface, likelyQueryMethod, methodEffect } from '../drivers/lookup.ts';
 import { DRIVERS } from '../drivers/table.ts';
 import type { Node } from '../go/node.ts';
@@ -32,6 +33,8 @@ export interface Handle {
   readonly access?: { readonly prefix: string; readonly suffix: string; readonly viaInterface: boolean };
   /** Set if it is taken for a pool only because nothing says otherwise. */
   readonly assumed?: true;
+  /** Set if that is because it can come from this expression, whose value cannot be traced. */
+  readonly untraced?: Node;
 }
 
 export function unknownHandle(root: Node): Handle {
@@ -51,6 +54,7 @@ export function mergeHandles(root: Node, handles: readonly Handle[], complete: b
     root,
     driver: otherDrivers.length === 0 ? driver : undefined,
     assumed: handles.find(({ assumed }) => assumed)?.assumed,
+    untraced: handles.find(({ untraced }) => untraced)?.untraced,
   };
   if (roles.length === 1) return { ...merged, role: roles[0] as Handle['role'] };
   if (roles.includes('pool') || roles.includes('mixed')) return { ...merged, role: 'mixed' };
@@ -79,7 +83,7 @@ function sessionRole(program: Program, start: Node, root: Node, driver: Driver):
     if (callee && (qualifiedName(program, callee) ?? '') in driver.constructors) return as('pool');
     // A value taken from a context is as likely to be a transaction as a pool.
     if (callee && calledName(source) === 'Value') return as('unknown');
-    return callee && calledName(source) === 'Begin' ? as('tx') : as('pool', true);
+    return callee && calledName(source) === 'Begin' ? as('tx') : { ...as('pool', true), untraced: source };
   });
   const handed = unseen.flatMap((declared) => {
     const fn = asParameter(declared)?.fn;
@@ -205,7 +209,12 @@ export function handleOf(program: Program, receiver: Node, method: string, depth
   for (let inner = modified(program, root); inner; inner = modified(program, root)) root = inner;
   if (depth > MAX_WRAPPERS) return unknownHandle(root);
   const type = typeOf(program, root);
-  if (type?.kind === 'named' && type.spec.file.isSupport) return lockTransaction(program, root);
+  if (type?.kind === 'named' && type.spec.file.isSupport) {
+    const leased = leaseDriver(type.spec.child('name').text);
+    return leased
+      ? { role: 'dedicated', root, driver: DRIVERS.find(({ name }) => name === leased) }
+      : lockTransaction(program, root);
+  }
   const member = memberOf(program, type, method, root);
   if (member?.owner) return libraryHandle(program, root, member.owner, member.via);
   const declaration = member?.declared?.parent;

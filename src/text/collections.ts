@@ -45,3 +45,10 @@ export function floorIndex<T>(items: readonly T[], position: number, positionOf:
   }
   return low;
 }
+
+/** The starts, and all that `next` leads to from them. */
+export function reachable<T>(starts: Iterable<T>, next: (item: T) => Iterable<T>): Set<T> {
+  const found = new Set(starts);
+  for (const item of found) for (const other of next(item)) found.add(other);
+  return found;
+}

@@ -1,55 +1,90 @@
-import { bareName, driverType } from '../../src/drivers/lookup.ts';
 import type { Node } from '../../src/go/node.ts';
 import { lookupLocal } from '../../src/go/scope.ts';
-import { calledName } from '../../src/go/syntax.ts';
-import type { Acquired } from '../../src/locks/leaks.ts';
+import { argumentsOf, calledName, compact, enclosingFunction } from '../../src/go/syntax.ts';
+import { type Life, lifeOf } from '../../src/locks/connection.ts';
+import { isCancellable } from '../../src/locks/contexts.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
+import { handsOver, type Span } from '../../src/locks/spans.ts';
+import { goAtLeast } from '../../src/project/modules.ts';
 import { handleOf } from '../../src/resolve/handles.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { externalName, typeOf } from '../../src/resolve/types.ts';
-import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { replace } from '../../src/rewrite/statements.ts';
-import { support } from '../../src/rewrite/symbols.ts';
+import { imported } from '../../src/rewrite/symbols.ts';
 
-/** Has an acquired connection drop its locks, or be destroyed, wherever it goes back to its pool. */
-export function guardReturns(program: Program, { variable, returns }: Acquired): SourceEdit[] {
-  const type = externalName(typeOf(program, variable)) ?? '';
-  const { embeds } = driverType(type) ?? {};
-  const driver = driverType(embeds ?? type)?.driver;
-  if (!driver?.support.release)
-    refuse(
-      variable,
-      'the connection is behind a wrapper',
-      'Unlock it with a context that cannot end, and destroy it if that fails.',
-    );
-  const conn = embeds ? `${variable.text}.${bareName(embeds)}` : variable.text;
-  return returns.flatMap((call) => {
-    if (!call.is('call_expression'))
-      refuse(
-        call,
-        'the connection is given back through a method value',
-        'Wrap it in a func literal, then run argus again.',
-      );
-    const argus = support(program, call, driver);
-    return replace(call, `${argus.name}.${driver.support.release?.replacement}(${conn})`, {
-      uses: [argus],
-      keeps: [call],
-    });
-  });
+/** Whether an expression means the same at another place of its declaration. */
+export function isVisibleAt(expression: Node, place: Node): boolean {
+  return (
+    expression.declaration === place.declaration &&
+    expression.find('identifier').every((name) => lookupLocal(name.text, name) === lookupLocal(name.text, place))
+  );
+}
+
+/** An expression by which code at some place can name a connection. */
+export function connectionAt(program: Program, { uses }: Life, place: Node): Node | undefined {
+  return [...uses].find(
+    (use) =>
+      use.is('identifier', 'selector_expression') &&
+      isVisibleAt(use, place) &&
+      handleOf(program, use, 'Exec').role === 'conn',
+  );
 }
 
 /** Sends a call that goes to the pool to the acquired connection instead. */
-export function redirect(program: Program, { call, query }: LockSite, variable: Node): SourceEdit[] {
+export function redirect(program: Program, { call, query }: LockSite, life: Life): SourceEdit[] {
   const { driver, root } = query.handle;
+  const conn = connectionAt(program, life, call);
   const method = calledName(call);
-  const isAvailable =
-    driver === handleOf(program, variable, method).driver && (method.endsWith('Context') || driver?.support.closure);
-  if (query.route !== 'direct' || !isAvailable || lookupLocal(variable.text, call) !== variable) {
+  // A connection of database/sql has only the methods that take a context.
+  const hasMethod =
+    conn &&
+    driver === handleOf(program, conn, method).driver &&
+    query.method?.sql !== 0 &&
+    !driver?.queries[`${method}Context`];
+  if (query.route !== 'direct' || !hasMethod)
     refuse(
       call,
-      `it cannot be sent to ${variable.text} as it is written`,
-      `Send it to ${variable.text}, with a context, then run argus again.`,
+      'it cannot be sent to the connection as it is written',
+      'Send it to the connection, with a context, then run argus again.',
     );
-  }
-  return replace(root, variable.text);
+  return replace(root, conn.text);
+}
+
+/** Gives an unlock a context that the caller's cannot end. */
+export function detachContext(program: Program, { call }: LockSite): SourceEdit[] {
+  const given = argumentsOf(call)[0] as Node;
+  const context = imported(program, call, 'context', ['context']);
+  const module = program.moduleOf(call.file);
+  const keepsValues = module !== undefined && goAtLeast(module, '1.21');
+  const text = keepsValues ? `${context.name}.WithoutCancel(${given.text})` : `${context.name}.Background()`;
+  return replace(given, text, { uses: [context], keeps: keepsValues ? [given] : [] });
+}
+
+/** The function acquires a connection and hands it on to the unlock, and only the lock goes to the pool by mistake. */
+export function onKeptConnection(
+  { program, analysis: { pairing } }: Context,
+  site: LockSite,
+  span: Span,
+): Fix | undefined {
+  const unlocks = handsOver(pairing, span) ? pairing.straysFor(site) : [];
+  const [first] = unlocks;
+  if (!first || unlocks.some(({ query }) => query.handle.role !== 'conn')) return undefined;
+  const life = lifeOf(program, first.query.handle.root);
+  const isAcquiredHere = life.sources.some(
+    ({ call, handle }) =>
+      enclosingFunction(call) === span.fn &&
+      call.end < site.call.start &&
+      compact(handle.root) === compact(site.query.handle.root),
+  );
+  if (!isAcquiredHere) return undefined;
+  const dropped = unlocks.filter(
+    (unlock) => unlock.query.handle.driver?.dropsCancelledCalls && isCancellable(program, unlock, site),
+  );
+  const edits = [
+    ...[...span.locks, ...span.unlocks]
+      .filter(({ query }) => query.handle.role === 'pool')
+      .flatMap((each) => redirect(program, each, life)),
+    ...dropped.flatMap((unlock) => detachContext(program, unlock)),
+  ];
+  return { title: 'Take the lock on the connection that is already acquired', edits, caveats: [] };
 }

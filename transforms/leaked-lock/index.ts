@@ -1,15 +1,18 @@
 import { Obstacle } from '../../src/go/obstacle.ts';
 import type { Leak } from '../../src/locks/leaks.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { refuse } from '../../src/rewrite/fix.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
-import { guardReturns, redirect } from './connection.ts';
+import { detachContext, redirect } from './connection.ts';
+import { unlockBefore } from './unlock.ts';
 
 /*
- *     defer conn.Release()    becomes    defer argus.ReleasePgxConn(conn)
+ *     defer conn.Release()                            defer conn.Release()
+ *                                                     defer argus.UnlockPgxConn(conn, "SELECT pg_advisory_unlock($1)", id)
+ *     conn.Exec(ctx, "SELECT pg_advisory_lock($1)", id)
  *
- * Whichever path skips or loses the unlock, the connection drops its locks on the way back to the
- * pool, or is destroyed. The code's own unlocks stay, so the lock's span does not grow.
+ * Wherever the connection can go back locked, its own lock, and no other, is freed first. An unlock that
+ * is only lost with its context gets a context that cannot end, and one that goes to the pool is sent to
+ * the connection. The code's own unlocks stay, so the lock is never held for longer than it was meant to be.
  */
 export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
   kind: 'leaked-lock',
@@ -25,16 +28,10 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
     ),
 
   fixes({ site, leak }, { program }) {
-    const { conn, misdirected } = leak;
-    if (!conn)
-      refuse(
-        site.call,
-        'the connection is given back out of sight',
-        'Unlock on the same connection on every path, with a context that cannot end.',
-      );
     const edits = [
-      ...misdirected.flatMap((unlock) => redirect(program, unlock, conn.variable)),
-      ...guardReturns(program, conn),
+      ...leak.misdirected.flatMap((unlock) => redirect(program, unlock, leak.life)),
+      ...leak.cancellable.flatMap((unlock) => detachContext(program, unlock)),
+      ...leak.exposed.map((at) => unlockBefore(program, at, site, leak)),
     ];
     const caveats = leak.isRelied
       ? [
@@ -45,6 +42,6 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
           ),
         ]
       : [];
-    return [{ title: 'Free the locks before the connection goes back to the pool', edits, caveats }];
+    return [{ title: 'Free the lock before the connection goes back to the pool', edits, caveats }];
   },
 };

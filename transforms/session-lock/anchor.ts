@@ -1,3 +1,4 @@
+import { descentFrom } from '../../src/flow/calls.ts';
 import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
 import type { Declaration } from '../../src/go/file.ts';
 import type { Node } from '../../src/go/node.ts';
@@ -13,7 +14,6 @@ import {
   ownNodes,
   sidesOf,
 } from '../../src/go/syntax.ts';
-import { callsBelow } from '../../src/locks/held.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
 import type { Program } from '../../src/resolve/program.ts';
@@ -84,7 +84,7 @@ function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite
     .filter((other) => other.start < call.start || enclosingLoop(call)?.within(anchor));
   return (
     !replacers.some(Boolean) ||
-    !callsBelow(program, calls).some((other) =>
+    !descentFrom(program, calls).calls.some((other) =>
       replacers.includes(functionCalled(program, other)?.declaration as Declaration),
     )
   );

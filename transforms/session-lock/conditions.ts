@@ -1,181 +1,212 @@
+import { basename } from 'node:path';
+import { descentFrom } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { isLocal } from '../../src/go/scope.ts';
-import { asParameter, calledName, enclosingLoop, receiverOf } from '../../src/go/syntax.ts';
-import { mayBeSame } from '../../src/keys/key.ts';
-import { callsBelow, heldAbove, secondConnection } from '../../src/locks/held.ts';
-import { borrowersOf, type Nest, sectionsOf } from '../../src/locks/nesting.ts';
-import { callsIn } from '../../src/locks/section.ts';
+import { enclosingLoop } from '../../src/go/syntax.ts';
+import { identityOf, mayBeSame } from '../../src/keys/key.ts';
+import { schemaOf, setsOff } from '../../src/keys/schema.ts';
+import type { Lapse } from '../../src/locks/custody.ts';
+import type { Nest } from '../../src/locks/nesting.ts';
+import { workIn } from '../../src/locks/section.ts';
+import { sessionSettingNear, sqlSentBy } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { conditionalUnlock, isPerIteration, type Span } from '../../src/locks/spans.ts';
-import { handleOf } from '../../src/resolve/handles.ts';
-import { limitOfOne } from '../../src/resolve/pool-size.ts';
+import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { effectOf } from '../../src/resolve/effects.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
-
+import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
+import { reachable } from '../../src/text/collections.ts';
 import { LEADER } from './calls.ts';
 
 /*
- * When the code around a pooled lock lets it move to a lock transaction. Each check refuses, or
- * returns what a person must judge, or finds nothing.
+ * When a lock on a pool can move to a transaction of its own. The new connection comes from beside the
+ * pool, so nothing depends on the pool's size or on its other users. What changes is that the lock has a
+ * session to itself. docs/safety.md lists these conditions for users.
  */
 
-function hasOneHolder({ locks }: Span): boolean {
-  return locks.every(({ fn, keys }) => !fn.shared && keys.every(({ isConstant }) => isConstant));
+function firstLock({ locks }: Span): LockSite {
+  return locks[0] as LockSite;
 }
 
-function judgeNest(span: Span, { outer, inner, through, isDetached }: Nest): Obstacle[] {
-  const held = outer.locks[0] as LockSite;
-  if (through === inner.call && outer.locks.includes(inner)) return [];
-  const place = ({ call }: LockSite): string => `${call.declaration.names[0]} (line ${call.line})`;
-  if (isDetached) {
-    const reason = `this call starts a goroutine that takes a lock, in ${place(inner)}, while one is held by ${place(held)}`;
-    return [new Obstacle(through, reason, 'Check that the holder never waits for that goroutine.')];
-  }
-  const flatten = 'Take the lock once, at the outer level, or take both locks on one acquired connection.';
-  const isPooled = inner.query.handle.role === 'pool';
-  const isSame =
-    mayBeSame(held.keys, inner.keys) &&
-    (isPooled || [...held.keys, ...inner.keys].every(({ isConstant }) => isConstant));
-  if (isSame) {
-    const reason =
-      outer === span
-        ? `this call can take the same lock again, in ${place(inner)}`
-        : `the same lock can be held already, by ${place(held)}`;
-    refuse(through, `${reason}; a session may do that, but two transactions would wait for each other`, flatten);
-  }
-  if (outer !== span) return [];
-  const reason = `this call takes another lock, in ${place(inner)}`;
-  if (isPooled && !hasOneHolder(outer))
-    refuse(through, `${reason}; holders of the outer lock could use up the pool and wait for each other`, flatten);
+function placeOf({ call }: LockSite): string {
+  return `${call.declaration.names[0]} (line ${call.line})`;
+}
+
+/** gorm has one type for a pool and a transaction, so where the value comes from must be seen. */
+const isSeenToBeAPool: Condition<Span> = (_, span) => {
+  const { untraced } = firstLock(span).query.handle;
+  const reason =
+    'this handle cannot be traced to a pool, and may be a transaction, in which the lock would last until that ends';
+  return untraced ? [new Obstacle(untraced, reason, 'Check that it is never a transaction here.')] : [];
+};
+
+const FLATTEN = 'Take the lock once, at the outer level, or take both locks on one acquired connection.';
+
+function whyReentered(span: Span, { outer, inner, through, isDetached, isCertain }: Nest): Obstacle[] {
+  const held = firstLock(outer);
+  const isRetry = through === inner.call && outer.locks.includes(inner);
+  if (isRetry || !mayBeSame(held.keys, inner.keys) || (held.fn.shared && inner.fn.shared)) return [];
+  const isSame = [...held.keys, ...inner.keys].every(({ isConstant }) => isConstant);
+  const which = isSame ? 'the same lock' : 'a lock whose key may be the same';
+  const how = isDetached ? 'starts a goroutine that takes' : isCertain ? 'can take' : 'may take';
+  const what =
+    outer === span
+      ? `this call ${how} ${which}, in ${placeOf(inner)}`
+      : `${which} can be held already, by ${placeOf(held)}`;
+  const reason = `${what}; a session may do that, but two transactions would wait for each other`;
+  if (isSame && isCertain && !isDetached) refuse(through, reason, FLATTEN);
   return [
     new Obstacle(
       through,
-      `${reason}, and PostgreSQL cannot see a deadlock across the two connections`,
-      'Check that the keys differ, that they are always taken in this order, and that the pool has a connection for each lock and one for the work.',
+      reason,
+      isDetached ? 'Check that the holder never waits for that goroutine.' : 'Check that the two keys always differ.',
     ),
   ];
 }
 
-function nesting({ analysis }: Context, span: Span): Obstacle[] {
-  return analysis.nestsOf(span).flatMap((nest) => judgeNest(span, nest));
-}
+/** A session may take its own lock again, and a pool often lends the same one. Two transactions may not. */
+const isNotReentered: Condition<Span> = ({ analysis }, span) =>
+  analysis.nestsOf(span).flatMap((nest) => whyReentered(span, nest));
 
-function poolOfOne({ program }: Context, { locks }: Span): Obstacle[] {
-  const limit = limitOfOne(program, (locks[0] as LockSite).query.handle.root);
-  return limit
+/** PostgreSQL cannot see a deadlock between callers that each hold one lock and wait for another on a second connection. */
+const isTakenInOneOrder: Condition<Span> = ({ analysis }, span) => {
+  const { spanOf } = analysis.pairing;
+  const lockOf = (each: Span): string => identityOf(firstLock(each).keys);
+  const under = (outer: Span): Nest[] =>
+    analysis
+      .nestsOf(outer)
+      .filter(
+        (nest) =>
+          nest.outer === outer &&
+          !nest.isDetached &&
+          !nest.inner.fn.isTry &&
+          lockOf(outer) !== identityOf(nest.inner.keys),
+      );
+  const next = ({ inner }: Nest): Nest[] =>
+    [...new Set(spanOf.values())].filter((other) => lockOf(other) === identityOf(inner.keys)).flatMap(under);
+  const closing = [...reachable(under(span), next)].find(({ inner }) => identityOf(inner.keys) === lockOf(span));
+  const reason =
+    'this call takes the two locks in the opposite order, and PostgreSQL cannot see a deadlock across their connections';
+  return closing ? [new Obstacle(closing.through, reason, 'Take the locks in one order everywhere.')] : [];
+};
+
+/** A function or trigger that takes the same key used to re-enter the session, and would now wait for the holder. */
+const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span) => {
+  const { call, keys } = firstLock(span);
+  const module = program.moduleOf(call.file);
+  const { locks = [], unread = [] } = module ? schemaOf(program, module) : {};
+  const recipe =
+    'Check that the work under the lock never runs it with this key, or take the lock in the transaction that does the work.';
+  if (unread[0])
+    return [
+      new Obstacle(
+        call,
+        `${basename(unread[0].path)}:${unread[0].line} may take the same lock, and cannot be read: ${unread[0].reason}`,
+        recipe,
+      ),
+    ];
+  const rivals = locks.filter((lock) => lock.fn.action === 'lock' && mayBeSame(keys, lock.keys));
+  if (rivals.length === 0) return [];
+  const { calls, unknown } = descentFrom(program, workIn(program, { steps: analysis.pairing.stepsUnder(span) }));
+  const queries = calls.filter(
+    (each) => effectOf(program, each)?.effect === 'query' && !span.unlocks.some((unlock) => unlock.call === each),
+  );
+  return rivals
+    .flatMap((rival) => {
+      const mayRun = (query: Node): boolean => {
+        const sent = sqlSentBy(program, query);
+        return sent.length === 0 || sent.some((sql) => !sql.isComplete || setsOff(sql, rival));
+      };
+      const at = queries.find(mayRun) ?? unknown;
+      const reason = `this may run ${rival.routine} (${basename(rival.path)}:${rival.line}), which can take the same key and would then wait for its own caller`;
+      return at ? [new Obstacle(at, reason, recipe)] : [];
+    })
+    .slice(0, 1);
+};
+
+/** A program with one caller at a time gets the same session from its pool each time, and may rely on that. */
+const hasNoSessionState: Condition<Span> = ({ program }, span) => {
+  const setting = sessionSettingNear(program, firstLock(span));
+  const reason = `${setting?.what} on a pool stays in one session, which the lock and the work would no longer be sure to share`;
+  return setting
     ? [
         new Obstacle(
-          limit.at,
-          'the pool may be limited to one connection here, and a lock transaction needs a second',
-          'Check that the pool has at least two connections wherever this lock is taken.',
-        ),
-      ]
-    : [];
-}
-
-function holdsConnection({ program }: Context, { locks }: Span): Obstacle[] {
-  const held = locks.map(({ call }) => heldAbove(program, call)).find(Boolean);
-  const reason = 'each caller holds this connection while it waits for the lock, so enough callers use up the pool';
-  return held
-    ? [new Obstacle(held.variable, reason, 'Take the lock first, or take a transaction lock in that transaction.')]
-    : [];
-}
-
-/** Only one connection is sure to be free. Behind one exclusive key that is enough, as waiters give theirs back in turn. */
-function needsTwoConnections({ program, analysis }: Context, span: Span): Obstacle[] {
-  const second = hasOneHolder(span)
-    ? undefined
-    : secondConnection(program, sectionsOf(program, analysis.pairing, span).flatMap(callsIn));
-  const reason = 'the work uses two connections at once here, so holders of different keys could use up the pool';
-  return second
-    ? [
-        new Obstacle(
-          second,
+          setting.call,
           reason,
-          'Read the rows first, or use the open transaction; or allow three connections for each caller.',
+          'Set it in the connection string, or do all of this on one acquired connection.',
         ),
       ]
     : [];
-}
+};
 
-function closesPool({ program, analysis }: Context, span: Span): Obstacle[] {
-  const { locks } = span;
-  const { driver } = (locks[0] as LockSite).query.handle;
-  const calls = driver?.support.closeWaits
-    ? callsBelow(program, sectionsOf(program, analysis.pairing, span).flatMap(callsIn))
-    : [];
-  const isOwnPool = (receiver: Node | undefined): boolean => {
-    const handle = receiver && handleOf(program, receiver, 'Exec');
-    const declared = receiver && referentOf(program, receiver);
-    const isAnother =
-      declared && isLocal(declared) && !asParameter(declared) && declared.declaration !== locks[0]?.call.declaration;
-    return handle?.role === 'pool' && handle.driver === driver && !isAnother;
-  };
-  const close = calls.find((call) => calledName(call) === 'Close' && isOwnPool(receiverOf(call)));
-  return close
-    ? refuse(
-        close,
-        'the pool is closed under the lock, and Close waits for the connection that holds it',
-        'Unlock before closing the pool.',
-      )
-    : [];
-}
+const isFollowedToItsEnd: Condition<Span> = (_, { section: { unknown } }) =>
+  unknown ? [caveatFor({ how: 'unknown', at: unknown })] : [];
 
-/** What any form of the fix must ask. */
+/** What every form that uses a lock transaction must prove. */
 export function commonCaveats(context: Context, span: Span): Obstacle[] {
-  return [nesting, poolOfOne, holdsConnection, needsTwoConnections, closesPool].flatMap((check) =>
-    check(context, span),
+  return unproved(
+    [isSeenToBeAPool, isNotReentered, isTakenInOneOrder, isNotTakenBySchema, hasNoSessionState, isFollowedToItsEnd],
+    context,
+    span,
   );
 }
 
-function retaken({ program }: Context, span: Span): Obstacle[] {
-  const { call, fn, keys } = span.locks[0] as LockSite;
+const LAPSES: Record<Lapse['how'], string> = {
+  retaken: 'this call can be made again with the lock held, and would then wait or be refused',
+  forgotten: 'a path through here ends with no unlock of the same pool and key, so the next caller would wait for ever',
+  panic: 'the unlock is not deferred, so after a panic here that is recovered the next caller would wait for ever',
+  unheld: "this unlock can run without the lock, and would free another caller's",
+  unseen: 'this function returns with the lock held, and its callers cannot all be seen to unlock it',
+  unknown: 'the paths through here are too many, or recursive, so they could not all be followed',
+};
+
+function caveatFor({ how, at }: Lapse): Obstacle {
+  return new Obstacle(
+    at,
+    LAPSES[how],
+    'Check that every holder unlocks, that no one else does, and that a holder never locks again.',
+  );
+}
+
+/** For a lock that outlives its function: each caller that gets it frees it once, or holds it until the program ends. */
+export const isFreedByItsHolder: Condition<Span> = ({ analysis }, span) =>
+  analysis.pairing.custodyOf(span).lapses.slice(0, 1).map(caveatFor);
+
+const isHeldOnceAtATime: Condition<Span> = ({ program }, span) => {
+  const { call, fn, keys } = firstLock(span);
   if (!span.section.retaken || (isPerIteration(span) && span.locks.length === 1)) return [];
   const loop = enclosingLoop(call);
   const names = keys.flatMap(({ inputs }) => inputs.flatMap((input) => input.find('identifier')));
   const varies = loop && names.some((name) => referentOf(program, name)?.within(loop));
   if (!varies && (fn.isTry || !loop))
     refuse(call, 'the lock is taken again while it is held, as a leader renews its claim', LEADER);
-  return [
-    new Obstacle(
-      call,
-      'locks pile up in this loop; they would share one transaction, and the first unlock would free them all',
-      'Check that none of them must outlast the others.',
-    ),
-  ];
-}
+  const reason =
+    'locks pile up in this loop; they would share one transaction, and the first unlock would free them all';
+  return [new Obstacle(call, reason, 'Check that none of them must outlast the others.')];
+};
 
-function outlivesFunction({ program }: Context, span: Span): Obstacle[] {
-  const release =
-    'Check that it is always called: the lock keeps a connection until then, and pgxpool.Close waits for it.';
-  const stored = span.triggers.find(({ when }) => when === 'stored');
-  if (stored)
-    return [
-      new Obstacle(
-        stored.step,
-        'the unlock runs later, from a closure or goroutine that outlives this function',
-        release,
-      ),
-    ];
-  const careless = borrowersOf(program, span).find(({ canForget }) => canForget);
-  if (careless)
-    return [
-      new Obstacle(careless.call, 'this caller can return or panic without calling the release function', release),
-    ];
-  const unlock = span.triggers.some(({ when }) => when === 'returned') ? undefined : conditionalUnlock(span);
-  return unlock
-    ? [
-        new Obstacle(
-          unlock,
-          'the deferred unlock is conditional, and the fix always frees the lock when the function ends',
-          'Check that the lock is never meant to outlive the function.',
-        ),
-      ]
-    : [];
-}
+/** The fix frees the lock when the function ends, unless the unlock is in a closure that outlives it. */
+const endsWithItsUnlock: Condition<Span> = (context, span) => {
+  if (escapes(span)) {
+    // A caller that is not at hand is taken to call the function that it is given for that.
+    const isReturned = span.triggers.every(({ when }) => when !== 'stored');
+    // The fix adds a release to this function's own paths that lack one, and a second release does nothing.
+    const isMended = ({ how, at }: Lapse): boolean =>
+      how === 'unheld' ||
+      (how === 'unseen' && at === span.fn && isReturned) ||
+      (how === 'forgotten' && span.section.leaks.includes(at));
+    return context.analysis.pairing
+      .custodyOf(span)
+      .lapses.filter((lapse) => !isMended(lapse))
+      .slice(0, 1)
+      .map(caveatFor);
+  }
+  const unlock = span.conditionalUnlock;
+  const reason = 'the deferred unlock is conditional, and the fix always frees the lock when the function ends';
+  return unlock ? [new Obstacle(unlock, reason, 'Check that the lock is never meant to outlive the function.')] : [];
+};
 
-/** What the forms that free the lock within one function must ask as well. */
+/** What the forms that keep the lock transaction in a local variable must prove as well. */
 export function spanCaveats(context: Context, span: Span): Obstacle[] {
-  return [retaken, outlivesFunction].flatMap((check) => check(context, span));
+  return unproved([isHeldOnceAtATime, endsWithItsUnlock], context, span);
 }

@@ -1,24 +1,16 @@
-import { evaluatedBy, stepOf, stepsAfter } from '../../src/flow/graph.ts';
+import { approachTo } from '../../src/flow/calls.ts';
+import { callsInSteps, stepOf, stepsAfter } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import {
-  argumentsOf,
-  calledName,
-  compact,
-  deferralOf,
-  enclosingFunction,
-  enclosingStatement,
-  receiverOf,
-} from '../../src/go/syntax.ts';
-import { callsBelow } from '../../src/locks/held.ts';
-import { callsIn, isReporting } from '../../src/locks/section.ts';
+import { deferralOf, enclosingFunction, enclosingStatement } from '../../src/go/syntax.ts';
+import { type Life, lifeOf } from '../../src/locks/connection.ts';
+import { callsIn } from '../../src/locks/section.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, type Span } from '../../src/locks/spans.ts';
-import { begunOn } from '../../src/locks/verdicts.ts';
-import type { Program } from '../../src/resolve/program.ts';
-import { referentOf } from '../../src/resolve/types.ts';
+import { isInert } from '../../src/resolve/effects.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
+import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { requireUnnamedColumn } from './calls.ts';
 import { dropUnlock } from './drop-unlock.ts';
@@ -28,19 +20,16 @@ import { dropUnlock } from './drop-unlock.ts';
  * when the lock's span was the transaction's already.
  */
 
-/** Whether the function begins the transaction, or is the callback that it lasts for. */
-function ownsTransaction(program: Program, { query }: LockSite, fn: Node | undefined): boolean {
-  const declared = referentOf(program, query.handle.root);
-  return (
-    declared !== undefined &&
-    fn !== undefined &&
-    declared.within(fn) &&
-    (fn.is('func_literal') || !declared.parent?.is('parameter_declaration'))
-  );
+const CHECK = 'Check that the lock should last exactly as long as the transaction.';
+
+interface InTransaction {
+  readonly site: LockSite;
+  readonly span: Span;
+  readonly life: Life;
 }
 
-function spanChanges({ program, analysis }: Context, site: LockSite, span: Span): Obstacle[] {
-  const check = 'Check that the lock should last exactly as long as the transaction.';
+/** Without an unlock the lock lasts as long as its session, and code may rely on that. */
+const hasItsUnlock: Condition<InTransaction> = ({ analysis }, { site, span }) => {
   const [stray] = span.unlocks.length === 0 ? analysis.pairing.straysFor(site) : [];
   if (stray)
     refuse(
@@ -48,48 +37,59 @@ function spanChanges({ program, analysis }: Context, site: LockSite, span: Span)
       'the unlock is in another function',
       'Change the lock to its _xact_ function and delete the unlock, if the transaction spans both.',
     );
-  if (escapes(span)) {
+  if (span.unlocks.length === 0)
     return [
       new Obstacle(
         site.call,
-        'the unlock runs from a closure, and the fix frees the lock when the transaction ends',
-        check,
+        'nothing unlocks it, so it now outlives the transaction, and the fix frees it when that ends',
+        CHECK,
       ),
     ];
-  }
-  if (
-    !ownsTransaction(program, site, span.fn) &&
-    (span.unlocks.length > 0 || begunOn(program, site).some((role) => role !== 'pool'))
-  ) {
-    return [
-      new Obstacle(
-        site.query.handle.root,
-        "the transaction is the caller's, and the lock would last until the caller ends it",
-        check,
-      ),
-    ];
-  }
-  const tx = compact(site.query.handle.root);
-  const isEnd = (call: Node): boolean => /^(?:Commit|Rollback)$/.test(calledName(call));
-  const ends = (call: Node): boolean =>
-    isEnd(call)
-      ? compact(receiverOf(call) ?? call) === tx
-      : argumentsOf(call).some((argument) => compact(argument) === tx) && callsBelow(program, [call]).some(isEnd);
-  const workAfter = (step: Node, among: (later: Node) => boolean): Node | undefined =>
-    [...stepsAfter(step)]
-      .filter(among)
-      .flatMap(evaluatedBy)
-      .flatMap((code) => code.find('call_expression'))
-      .find((call) => !ends(call) && !isReporting(call) && !deferralOf(call));
+  return escapes(span)
+    ? [
+        new Obstacle(
+          site.call,
+          'the unlock runs from a closure, and the fix frees the lock when the transaction ends',
+          CHECK,
+        ),
+      ]
+    : [];
+};
 
+/** The function begins the transaction, or is the callback that it lasts for. */
+const ownsTheTransaction: Condition<InTransaction> = (_, { site, span: { fn }, life }) => {
+  const isOwn =
+    life.isComplete && life.sources.every(({ call, callback }) => (callback ? callback === fn : fn && call.within(fn)));
+  const { root } = site.query.handle;
+  return isOwn
+    ? []
+    : [new Obstacle(root, "the transaction is the caller's, and the lock would last until the caller ends it", CHECK)];
+};
+
+/** A lock that is taken after a savepoint lasts until the outer transaction ends. */
+const isOutermost: Condition<InTransaction> = (_, { life }) =>
+  life.sources
+    .filter(({ handle }) => handle.untraced || !/^(?:pool|conn|dedicated)$/.test(handle.role))
+    .map(
+      ({ call }) =>
+        new Obstacle(call, 'this may begin a nested transaction, whose locks last until the outer one ends', CHECK),
+    );
+
+/** No work lies between the unlock and the end of the transaction, whichever comes first. */
+const endsWithTheUnlock: Condition<InTransaction> = ({ program }, { span, life }) => {
+  const { calls: ending } = approachTo(program, life.calls('end'));
+  const workAfter = (step: Node, among: (later: Node) => boolean): Node | undefined =>
+    callsInSteps([...stepsAfter(step)].filter(among)).find(
+      (call) => !ending.has(call) && !isInert(program, call) && !deferralOf(call),
+    );
   const endings = callsIn(span.section).filter(
-    (call) => ends(call) && enclosingFunction(call) === span.fn && !deferralOf(call),
+    (call) => ending.has(call) && enclosingFunction(call) === span.fn && !deferralOf(call),
   );
   const after = endings
     .map((end) => workAfter(stepOf(end) as Node, (later) => span.section.steps.has(later)))
     .find(Boolean);
   if (after)
-    return [new Obstacle(after, 'this runs after the transaction ends, and would no longer be under the lock', check)];
+    return [new Obstacle(after, 'this runs after the transaction ends, and would no longer be under the lock', CHECK)];
   const unlocking = span.triggers.filter(
     ({ when, step }) =>
       when === 'now' && !endings.some((end) => end.end <= step.start && stepsAfter(stepOf(end) as Node).has(step)),
@@ -97,8 +97,8 @@ function spanChanges({ program, analysis }: Context, site: LockSite, span: Span)
   const outside = unlocking
     .map(({ step }) => workAfter(step, (later) => !later.within(enclosingStatement(step) as Node) || later === step))
     .find(Boolean);
-  return outside ? [new Obstacle(outside, 'this runs after the unlock, and would now be under the lock', check)] : [];
-}
+  return outside ? [new Obstacle(outside, 'this runs after the unlock, and would now be under the lock', CHECK)] : [];
+};
 
 export function transactionForm(context: Context, site: LockSite, span: Span): Fix {
   const { program } = context;
@@ -112,7 +112,11 @@ export function transactionForm(context: Context, site: LockSite, span: Span): F
         'Change it to the _xact_ function and delete the unlock by hand.',
       );
   }
-  const caveats = spanChanges(context, site, span);
+  const caveats = unproved([hasItsUnlock, ownsTheTransaction, isOutermost, endsWithTheUnlock], context, {
+    site,
+    span,
+    life: lifeOf(program, site.query.handle.root),
+  });
   const edits = [
     ...span.locks.flatMap((lock) => renameToTransactionLock(program, lock)),
     ...span.unlocks.flatMap((unlock) => dropUnlock(program, unlock)),

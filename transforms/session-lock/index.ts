@@ -1,15 +1,12 @@
 import type { Node } from '../../src/go/node.ts';
-import { compact } from '../../src/go/syntax.ts';
 import { identityOf } from '../../src/keys/key.ts';
-import { heldAt } from '../../src/locks/held.ts';
-import { acquiredIn } from '../../src/locks/leaks.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { endsHolding, escapes, handsOver, type Span } from '../../src/locks/spans.ts';
+import { endsHolding, handsOver, type Span } from '../../src/locks/spans.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
 import type { Rule } from '../../src/rules/rule.ts';
-import { guardReturns, redirect } from '../leaked-lock/connection.ts';
+import { onKeptConnection } from '../leaked-lock/connection.ts';
 import { atomicForm } from './atomic.ts';
 import { LEADER, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
 import { type SessionLock, sessionLocks } from './check.ts';
@@ -18,34 +15,6 @@ import { commonCaveats, spanCaveats } from './conditions.ts';
 import { transactionForm } from './in-transaction.ts';
 import { inlineForm } from './inline.ts';
 import { keptForm } from './kept.ts';
-
-/** The function has a connection at hand, and the lock was meant for it. */
-function onAcquiredConnection({ program, analysis }: Context, site: LockSite, span: Span): Fix | undefined {
-  // The connection must be idle at each call, and come from the very pool that the lock goes to.
-  const [taken, ...busy] = new Set([...span.locks, ...span.unlocks].flatMap(({ call }) => heldAt(program, call)));
-  const isFromPool =
-    taken?.role === 'conn' &&
-    busy.length === 0 &&
-    taken.from &&
-    compact(taken.from) === compact(site.query.handle.root);
-  const conn = isFromPool && heldAt(program, site.call).length > 0 ? acquiredIn(program, taken.variable) : undefined;
-  if (!conn) return undefined;
-  const { pairing } = analysis;
-  const [returned, ...others] = conn.returns;
-  const isHeldToEnd =
-    others.length === 0 && returned?.closest((node) => node.is('defer_statement')) && returned.start < site.call.start;
-  const isHandedOn =
-    conn.isShared &&
-    handsOver(pairing, span) &&
-    pairing.straysFor(site).every(({ query }) => query.handle.role === 'conn');
-  if (isHeldToEnd ? endsHolding(span) || escapes(span) : !isHandedOn) return undefined;
-  const pooled = [...span.locks, ...span.unlocks].filter(({ query }) => query.handle.role === 'pool');
-  const edits = [
-    ...pooled.flatMap((each) => redirect(program, each, conn.variable)),
-    ...(isHeldToEnd ? guardReturns(program, conn) : []),
-  ];
-  return { title: 'Take the lock on the connection that is already acquired', edits, caveats: [] };
-}
 
 function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): never {
   const other = analysis.pairing.strays.find(({ call }) => call.declaration === site.call.declaration);
@@ -69,7 +38,7 @@ function onPool(context: Context, site: LockSite, span: Span): Fix[] {
   const { program } = context;
   if (!span.fn) refuse(site.call, 'the lock is taken outside any function', LEADER);
   const repairs: Node[] = span.locks.map(({ call }) => call);
-  const redirected = onAcquiredConnection(context, site, span);
+  const redirected = onKeptConnection(context, site, span);
   if (redirected) return [{ ...redirected, repairs }];
   if (handsOver(context.analysis.pairing, span)) return [keptForm(context, span)];
   for (const lock of span.locks) requireMovableLock(context, lock);

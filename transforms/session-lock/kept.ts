@@ -1,13 +1,12 @@
 import { quote } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
-import { holdersOf } from '../../src/locks/holders.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { halvesOf, type Span } from '../../src/locks/spans.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
 import { replace } from '../../src/rewrite/statements.ts';
 import { OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
-import { commonCaveats } from './conditions.ts';
+import { commonCaveats, isFreedByItsHolder } from './conditions.ts';
 import { spellPool } from './pool.ts';
 import { releaseInPlace } from './unlock.ts';
 
@@ -20,7 +19,7 @@ import { releaseInPlace } from './unlock.ts';
  */
 
 /** The arguments under which both halves find the lock. They are compared by printed value. */
-function keptUnder({ call, keys, query, fn }: LockSite, allConstant: boolean): { text: string; keeps: Node[] } {
+export function keptUnder({ call, keys, query, fn }: LockSite, allConstant: boolean): { text: string; keeps: Node[] } {
   const recipe = 'Pass the key as a bind argument in both functions, then run argus again.';
   if (fn.action === 'unlock-all') refuse(call, 'pg_advisory_unlock_all names no key to find the lock by', recipe);
   const [spread, ...others] = query.args;
@@ -83,8 +82,7 @@ export function keptForm(context: Context, span: Span): Fix {
       return releaseInPlace(program, unlock, `${argus.name}.Kept(${pool}, ${key})`, extras);
     }),
   ];
-  const { doubt } = holdersOf(program, spans, strays);
-  const caveats = [...(doubt ? [doubt] : []), ...spans.flatMap((each) => commonCaveats(context, each))];
+  const caveats = [...isFreedByItsHolder(context, span), ...spans.flatMap((each) => commonCaveats(context, each))];
   return {
     title: 'Keep the lock in a transaction of its own until the unlock',
     edits,

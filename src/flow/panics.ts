@@ -1,0 +1,57 @@
+import type { Node } from '../go/node.ts';
+import { calledName, calleeOf, enclosingFunction, ownNodes, receiverOf } from '../go/syntax.ts';
+import { effectOf } from '../resolve/effects.ts';
+import { originsOf } from '../resolve/origins.ts';
+import { qualifiedName } from '../resolve/packages.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
+import { reachable } from '../text/collections.ts';
+import { calleesOf, callersOf } from './calls.ts';
+
+/** Import paths of the standard library have no dot before their first slash. */
+const IN_STANDARD_LIBRARY = /^[^./]+(?:\/[^.]+)?\.\w+$/;
+
+/** Whether a value, or a function, comes from the standard library, none of whose deferred calls recovers. */
+function isStandard(program: Program, node: Node): boolean {
+  if (IN_STANDARD_LIBRARY.test(qualifiedName(program, node) ?? externalName(typeOf(program, node)) ?? '')) return true;
+  const { sources, unseen } = originsOf(program, node, () => undefined);
+  const isMadeThere = (source: Node): boolean =>
+    source.is('call_expression') && IN_STANDARD_LIBRARY.test(qualifiedName(program, calleeOf(source)) ?? '');
+  return unseen.length === 0 && sources.length > 0 && sources.every(isMadeThere);
+}
+
+function mayRecover(program: Program, deferral: Node): boolean {
+  const call = deferral.children[0] as Node;
+  const fn = functionCalled(program, call);
+  if (fn) return ownNodes(fn, 'call_expression').some((inner) => calledName(inner) === 'recover');
+  const callee = calleeOf(call);
+  const isBuiltIn = callee.is('identifier') && !referentOf(program, callee);
+  return (
+    !isBuiltIn &&
+    !effectOf(program, call) &&
+    ![callee, receiverOf(call)].some((node) => node && isStandard(program, node))
+  );
+}
+
+/**
+ * Whether the program may live on after a panic in a function. If every chain of callers can be seen
+ * to start at `main` or a `go` statement, with no `recover` on the way, it ends, and its locks with it.
+ */
+export const maySurvivePanic = remembered<boolean>(true, (program, start) => {
+  const onTheStack = reachable([start], (fn) =>
+    callersOf(program, fn).callers.flatMap(
+      ({ call }) => (!call.parent?.is('go_statement') && enclosingFunction(call)) || [],
+    ),
+  );
+  return [...onTheStack].some(
+    (fn) =>
+      !callersOf(program, fn).isComplete ||
+      ownNodes(fn, 'defer_statement').some((deferral) => mayRecover(program, deferral)),
+  );
+});
+
+/** Whether a call runs the program's own code. A library's function is taken not to panic. */
+export function mayPanic(program: Program, call: Node): boolean {
+  const { functions, isComplete } = calleesOf(program, call);
+  return !isComplete || functions.some(({ file }) => !file.isSupport);
+}

@@ -1,0 +1,58 @@
+import { approachTo } from '../flow/calls.ts';
+import type { GoFile } from '../go/file.ts';
+import { STRING_TYPES } from '../go/literals.ts';
+import type { Node } from '../go/node.ts';
+import { argumentsOf, callTaking } from '../go/syntax.ts';
+import { effectOf } from '../resolve/effects.ts';
+import { originsOf } from '../resolve/origins.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { textsOf } from '../resolve/strings.ts';
+import { type SqlEffects, sqlEffectsOf } from '../sql/effects.ts';
+import { unique } from '../text/collections.ts';
+import { usesOfLiteral } from './queries.ts';
+import type { LockSite } from './sites.ts';
+
+/** What the SQL that a library call sends does. Empty if none of its arguments is text that can be read. */
+export function sqlSentBy(program: Program, call: Node): SqlEffects[] {
+  const isText = (argument: Node): boolean => !argument.is('func_literal');
+  const texts = argumentsOf(call)
+    .filter(isText)
+    .map((argument) => textsOf(program, argument));
+  const sql = texts.find((variants) => variants.some(({ pieces }) => pieces.some(({ skip }) => skip !== undefined)));
+  return (sql ?? []).map(({ value }) => sqlEffectsOf(value));
+}
+
+/** Only spares parsing: a declaration without any of these words cannot hold such a statement. */
+const MAY_SET_STATE = /["`;]\s*(?:set|prepare|load)\s|set_config|create\s+(?:\w+\s+)?temp/i;
+
+export interface SessionSetting {
+  readonly call: Node;
+  /** What it sets, in words for a message. */
+  readonly what: string;
+}
+
+const settingsIn = remembered<readonly SessionSetting[], readonly GoFile[]>([], (program, files) =>
+  files
+    .filter(({ text, isSupport }) => !isSupport && MAY_SET_STATE.test(text))
+    .flatMap(({ declarations }) => declarations.filter(({ text }) => MAY_SET_STATE.test(text)))
+    .flatMap(({ root }) => root?.find(...STRING_TYPES).filter(({ text }) => MAY_SET_STATE.test(text)) ?? [])
+    .flatMap((literal) => usesOfLiteral(program, literal).flatMap((sql) => callTaking(sql) ?? []))
+    .flatMap((call) => {
+      const { effect, handle } = effectOf(program, call) ?? {};
+      const isOnPool = effect === 'query' && (handle?.role === 'pool' || handle?.role === 'mixed');
+      return (isOnPool ? sqlSentBy(program, call) : []).flatMap(({ sessionState: what }) =>
+        what ? [{ call, what }] : [],
+      );
+    }),
+);
+
+/**
+ * A statement that is sent to a pool and leaves something in whichever session it is given. It is looked for
+ * in the packages that open the lock's pool or lead to the lock, and in those that they import.
+ */
+export function sessionSettingNear(program: Program, { call, query }: LockSite): SessionSetting | undefined {
+  const { sources } = originsOf(program, query.handle.root, () => undefined);
+  const near = unique([call, ...sources, ...approachTo(program, [call]).functions].map(({ file }) => file.dir));
+  const imported = near.flatMap((dir) => [...(program.scan.graph.imports.get(dir) ?? [])]);
+  return unique([...near, ...imported]).flatMap((dir) => settingsIn(program, program.filesIn(dir)))[0];
+}
