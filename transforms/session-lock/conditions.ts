@@ -33,7 +33,7 @@ function placeOf({ call }: LockSite): string {
 }
 
 /** gorm has one type for a pool and a transaction, so where the value comes from must be seen. */
-const isSeenToBeAPool: Condition<Span> = (_, span) => {
+export const isSeenToBeAPool: Condition<Span> = (_, span) => {
   const { untraced } = firstLock(span).query.handle;
   const reason =
     'this handle cannot be traced to a pool, and may be a transaction, in which the lock would last until that ends';
@@ -91,7 +91,7 @@ const isTakenInOneOrder: Condition<Span> = ({ analysis }, span) => {
 };
 
 /** A function or trigger that takes the same key used to re-enter the session, and would now wait for the holder. */
-const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span) => {
+export const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span) => {
   const { call, keys } = firstLock(span);
   const module = program.moduleOf(call.file);
   const { locks = [], unread = [] } = module ? schemaOf(program, module) : {};
@@ -125,7 +125,7 @@ const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span) => {
 };
 
 /** A program with one caller at a time gets the same session from its pool each time, and may rely on that. */
-const hasNoSessionState: Condition<Span> = ({ program }, span) => {
+export const hasNoSessionState: Condition<Span> = ({ program }, span) => {
   const setting = sessionSettingNear(program, firstLock(span));
   const reason = `${setting?.what} on a pool stays in one session, which the lock and the work would no longer be sure to share`;
   return setting
