@@ -29,24 +29,35 @@ type testPool struct {
 	handle  any
 	exec    func(ctx context.Context, query string) error
 	inUse   func() int
+	pin     func(ctx context.Context) (release func(), err error) // takes a connection out of the pool
 	newLock func(keepAs ...any) testLock
 	closure func(ctx context.Context, query string, key int64, section func() error) error
 }
 
+type releaser interface {
+	Unlock()
+	Release() error
+	ReleaseInto(*bool) error
+}
+
 type testLock struct {
-	KeptLock
+	releaser
 	exec func(ctx context.Context, query string, key int64) error
 	scan func(ctx context.Context, query string, key int64, dest any) error
 }
 
 // with runs section under a lock, as rewritten code does.
 func (p *testPool) with(ctx context.Context, key int64, section func() error) error {
+	return p.under(ctx, lockSQL, key, section)
+}
+
+func (p *testPool) under(ctx context.Context, stmt string, key int64, section func() error) error {
 	if p.closure != nil {
-		return p.closure(ctx, lockSQL, key, section)
+		return p.closure(ctx, stmt, key, section)
 	}
 	lock := p.newLock()
-	defer lock.Release()
-	if err := lock.exec(ctx, lockSQL, key); err != nil {
+	defer lock.Unlock()
+	if err := lock.exec(ctx, stmt, key); err != nil {
 		return err
 	}
 	if err := section(); err != nil {
@@ -110,14 +121,21 @@ func openSQL(t testing.TB, driver string, u url.URL, size int) *sql.DB {
 
 func sqlAdapter(name, driver string, locks func(testing.TB, *sql.DB) (any, func(...any) testLock)) adapter {
 	return adapter{name: name, open: func(t testing.TB, u url.URL, size int) *testPool {
-		db := openSQL(t, driver, u, size)
-		p := &testPool{
-			exec:  func(ctx context.Context, query string) error { return errOf(db.ExecContext(ctx, query)) },
-			inUse: func() int { return db.Stats().InUse },
-		}
-		p.handle, p.newLock = locks(t, db)
-		return p
+		return sqlTestPool(t, openSQL(t, driver, u, size), locks)
 	}}
+}
+
+func sqlTestPool(t testing.TB, db *sql.DB, locks func(testing.TB, *sql.DB) (any, func(...any) testLock)) *testPool {
+	p := &testPool{
+		exec:  func(ctx context.Context, query string) error { return errOf(db.ExecContext(ctx, query)) },
+		inUse: func() int { return db.Stats().InUse },
+		pin: func(ctx context.Context) (func(), error) {
+			conn, err := db.Conn(ctx)
+			return func() { conn.Close() }, err
+		},
+	}
+	p.handle, p.newLock = locks(t, db)
+	return p
 }
 
 func errOf[T any](_ T, err error) error { return err }

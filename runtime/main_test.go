@@ -47,6 +47,7 @@ func TestMain(m *testing.M) {
 	admin, _ = sql.Open("postgres", direct.String())
 	admin.SetMaxIdleConns(8)
 
+	OnLost = func(err error) { losses.Store(newKey(), err.Error()) }
 	code := m.Run()
 	if leak := leftovers(); leak != "" {
 		log.Print(leak)
@@ -66,29 +67,44 @@ func urlFrom(variable string) url.URL {
 	return *u
 }
 
-// leftovers describes whatever has outlived the locks of the whole run.
-func leftovers() string {
-	if len(gates) > 0 || len(kept) > 0 {
-		return fmt.Sprintf("left behind: gates %v, kept locks %v", gates, kept)
-	}
-	time.Sleep(100 * time.Millisecond)
-	var stacks strings.Builder
-	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
-	// The only openers should be those of admin and server.
-	if s := stacks.String(); strings.Contains(s, "(*lockTx)") || !onlyOpeners(s, 2) {
-		return "goroutines left behind:\n" + s
-	}
-	return ""
-}
-
-func onlyOpeners(stacks string, want int) bool {
-	for _, group := range strings.Split(stacks[strings.Index(stacks, "\n")+1:], "\n\n") {
-		if strings.Contains(group, "connectionOpener") {
-			return strings.HasPrefix(group, fmt.Sprint(want, " @"))
+// leftovers describes whatever outlives the locks of the whole run.
+func leftovers() (left string) {
+	for start := time.Now(); time.Since(start) < hangLimit; time.Sleep(100 * time.Millisecond) {
+		sharing.Lock()
+		keeping.Lock()
+		left = ""
+		if len(shared)+len(sharers)+len(kept) > 0 {
+			left = fmt.Sprintf("left behind: shared values %v, kept locks %v", sharers, kept)
+		}
+		keeping.Unlock()
+		sharing.Unlock()
+		var stacks strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+		if s := stacks.String(); strings.Contains(s, "runtime.(*lockTx)") || strings.Contains(s, "runtime.(*session)") {
+			left += "goroutines left behind:\n" + s
+		}
+		if left == "" {
+			break
 		}
 	}
-	return false
+	return left
 }
+
+var losses sync.Map // the text of each error that OnLost has had
+
+// lossesOf counts the lost locks that a marked statement took.
+func lossesOf(mark string) (n int) {
+	losses.Range(func(_, text any) bool {
+		if strings.Contains(text.(string), mark[len(lockSQL):]) {
+			n++
+		}
+		return true
+	})
+	return n
+}
+
+// marked is a lock statement that lossesOf can tell from all others.
+func marked() string { return fmt.Sprintf("%s /* %d */", lockSQL, newKey()) }
 
 func newKey() int64 { return serial.Add(1) }
 
@@ -200,14 +216,15 @@ func newTable(t testing.TB) string {
 	return name
 }
 
-// A proxy stands between a pool and the test server. It counts round trips, and can fall silent
-// or hang up on everyone.
+// A proxy stands between a pool and the test server. It counts round trips and connections, and
+// can fall silent or hang up on everyone.
 type proxy struct {
-	url    url.URL
-	trips  atomic.Int64
-	silent atomic.Bool
-	down   atomic.Bool
-	close  func()
+	url        url.URL
+	trips      atomic.Int64
+	open, peak atomic.Int64
+	silent     atomic.Bool
+	down       atomic.Bool
+	close      func()
 }
 
 func newProxy(t testing.TB) *proxy {
@@ -231,11 +248,15 @@ func newProxy(t testing.TB) *proxy {
 			}
 			context.AfterFunc(ctx, func() { client.Close(); server.Close() })
 			var asking atomic.Bool
-			go p.forward(server, client, func() {
-				if !asking.Swap(true) {
-					p.trips.Add(1)
-				}
-			})
+			p.peak.Store(max(p.peak.Load(), p.open.Add(1)))
+			go func() {
+				defer p.open.Add(-1)
+				p.forward(server, client, func() {
+					if !asking.Swap(true) {
+						p.trips.Add(1)
+					}
+				})
+			}()
 			go p.forward(client, server, func() { asking.Store(false) })
 		}
 	}()

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -46,7 +45,15 @@ func pgxInline(t testing.TB, u url.URL, size int) *testPool {
 	return &testPool{
 		handle: pool,
 		exec:   func(ctx context.Context, query string) error { return errOf(pool.Exec(ctx, query)) },
-		inUse:  func() int { return int(pool.Stat().AcquiredConns()) },
+		inUse: func() int {
+			side, leave := pgxBeside(pool)
+			defer leave()
+			return int(pool.Stat().AcquiredConns() + side.Stat().AcquiredConns())
+		},
+		pin: func(ctx context.Context) (func(), error) {
+			conn, err := pool.Acquire(ctx)
+			return func() { conn.Release() }, err
+		},
 		newLock: func(keepAs ...any) testLock {
 			l := keptAs(NewPgxLockTx(pool), keepAs)
 			return testLock{
@@ -90,7 +97,6 @@ func TestPgxClosureIsATransaction(t *testing.T) {
 				must(t, tx.QueryRow(ctx, trySQL, k).Scan(&got))
 				equal(t, "try", got, k == key)
 			}
-			wantIs(t, errOf(tx.Exec(within(t, 100*time.Millisecond), lockSQL, taken)), context.DeadlineExceeded)
 			must(t, errOf(tx.Exec(ctx, "INSERT INTO "+table+" VALUES (1)")))
 			must(t, errOf(tx.CopyFrom(ctx, pgx.Identifier{table}, []string{"n"}, pgx.CopyFromRows([][]any{{2}}))))
 			equal(t, "holders", holders(t, key), 1)
@@ -106,7 +112,7 @@ func TestPgxClosureIsATransaction(t *testing.T) {
 
 func TestPgxClosureStartingWithAnotherMethod(t *testing.T) {
 	t.Parallel()
-	pool, none, ctx, table := pgxOpen(t, direct, 2), AsPgxPool("no pool"), ctxOf(t), newTable(t)
+	pool, none, ctx, table := pgxOpen(t, direct, 2), "no pool", ctxOf(t), newTable(t)
 	for _, first := range []func(pgx.Tx) error{
 		func(tx pgx.Tx) error { return tx.QueryRow(ctx, "SELECT 1").Scan(new(int)) },
 		func(tx pgx.Tx) error { return errOf(tx.Begin(ctx)) },
@@ -126,26 +132,12 @@ func TestPgxClosureStartingWithAnotherMethod(t *testing.T) {
 		},
 	} {
 		must(t, pgx.BeginFunc(ctx, LockPool(pool), first))
-		wantText(t, pgx.BeginFunc(ctx, LockPool(none), first), "not a *pgxpool.Pool")
+		wantText(t, pgx.BeginFunc(ctx, LockPool(none), first), "a string cannot begin one")
 	}
 	must(t, pgx.BeginFunc(ctx, LockPool(none), func(pgx.Tx) error { return nil }))
 }
 
-func TestPgxRowOutlivesTheLock(t *testing.T) {
-	t.Parallel()
-	lock, key := NewPgxLockTx(pgxOpen(t, direct, 2)), newKey()
-	row := lock.QueryRow(ctxOf(t), trySQL+", 'text', '', NULL::text", key)
-	equal(t, "holders before Scan", holders(t, key), 1)
-	equal(t, "error", lock.QueryRow(ctxOf(t), "SELECT 1 WHERE false").Scan(new(int)), pgx.ErrNoRows)
-	must(t, lock.Release())
-	var got bool
-	var text, empty string
-	var null *string
-	must(t, row.Scan(&got, &text, &empty, &null))
-	equal(t, "row", [...]any{got, text, empty, null == nil}, [...]any{true, "text", "", true})
-}
-
-func TestPgxPoolOfOneRunsItsHooks(t *testing.T) {
+func TestPgxLockRunsThePoolsHooks(t *testing.T) {
 	t.Parallel()
 	var refuse atomic.Bool
 	refused := errors.New("refused")
@@ -165,11 +157,10 @@ func TestPgxPoolOfOneRunsItsHooks(t *testing.T) {
 	must(t, errOf(lock.Exec(ctxOf(t), lockSQL, newKey())))
 	var got string
 	must(t, lock.QueryRow(ctxOf(t), "SELECT current_setting('application_name') || current_setting('lock_timeout')").Scan(&got))
-	equal(t, "settings", got, "before7s")
-	wantText(t, errOf(NewPgxLockTx(pool).Exec(within(t, 500*time.Millisecond), lockSQL, newKey())), "lock slots")
-	must(t, lock.Release())
+	equal(t, "settings", got, "argus before7s")
 	refuse.Store(true)
-	wantIs(t, errOf(lock.Exec(ctxOf(t), lockSQL, newKey())), refused)
+	wantIs(t, errOf(NewPgxLockTx(pool).Exec(ctxOf(t), lockSQL, newKey())), refused)
+	lock.Unlock()
 }
 
 func TestReleasePgxConn(t *testing.T) {
@@ -188,4 +179,60 @@ func TestReleasePgxConn(t *testing.T) {
 			return holders(t, key) == 0 && pool.Stat().IdleConns() == open && pool.Stat().AcquiredConns() == 0
 		})
 	}
+}
+
+func TestPgxWorkKeepsItsSessionAndClosesFreely(t *testing.T) {
+	t.Parallel()
+	proxy := newProxy(t)
+	pool, ctx := pgxOpen(t, proxy.url, 1), ctxOf(t)
+	must(t, errOf(pool.Exec(ctx, "CREATE TEMPORARY TABLE mine ()")))
+	lock := NewPgxLockTx(pool)
+	must(t, errOf(lock.Exec(ctx, lockSQL, newKey())))
+	must(t, errOf(pool.Exec(ctx, "SELECT FROM mine")))
+	must(t, async(t, func() error { pool.Close(); return nil })())
+	lock.Unlock()
+	eventually(t, "the lock's connection has closed", func() bool { return proxy.open.Load() == 0 })
+}
+
+func TestPgxOtherHandles(t *testing.T) {
+	t.Parallel()
+	pool, ctx := pgxOpen(t, direct, 3), ctxOf(t)
+	tx, err := pool.Begin(ctx)
+	must(t, err)
+	type pgxOpaque interface {
+		Begin(context.Context) (pgx.Tx, error)
+	}
+	for name, handle := range map[string]any{
+		"embedding": struct {
+			*pgxpool.Pool
+			unhashable []int
+		}{Pool: pool},
+		"opaque":      struct{ pgxOpaque }{pool},
+		"transaction": tx,
+	} {
+		lock, key := NewPgxLockTx(handle), newKey()
+		must(t, errOf(lock.Exec(ctx, lockSQL, key)))
+		equal(t, name+": holders", holders(t, key), 1)
+		lock.Unlock()
+		if name == "transaction" {
+			must(t, tx.Commit(ctx))
+		}
+		equal(t, name+": holders at the end", holders(t, key), 0)
+	}
+}
+
+func TestUnlockPgxConn(t *testing.T) {
+	t.Parallel()
+	const unlock = "SELECT pg_advisory_unlock($1)"
+	conn, err := pgxOpen(t, direct, 1).Acquire(ctxOf(t))
+	must(t, err)
+	key, other := newKey(), newKey()
+	for _, k := range []int64{key, key, other} {
+		must(t, errOf(conn.Exec(ctxOf(t), "SELECT pg_advisory_lock($1)", k)))
+	}
+	UnlockPgxConn(conn, unlock, key)
+	equal(t, "holders of its key and of another", [2]int64{holders(t, key), holders(t, other)}, [2]int64{0, 1})
+	conn.Release()
+	UnlockPgxConn(conn, unlock, other)
+	UnlockPgxConn(nil, unlock, other)
 }

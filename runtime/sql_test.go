@@ -3,10 +3,12 @@ package argus
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/DATA-DOG/go-sqlmock"
 	"github.com/jmoiron/sqlx"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
@@ -14,7 +16,7 @@ import (
 )
 
 // wantLocks checks that each way of spelling a lock statement holds a lock until Release.
-func wantLocks(t *testing.T, lock KeptLock, spellings map[string]func(key int64) error) {
+func wantLocks(t *testing.T, lock releaser, spellings map[string]func(key int64) error) {
 	t.Helper()
 	for name, take := range spellings {
 		key := newKey()
@@ -25,25 +27,6 @@ func wantLocks(t *testing.T, lock KeptLock, spellings map[string]func(key int64)
 		must(t, lock.Release())
 		equal(t, name+": holders after Release", holders(t, key), 0)
 	}
-}
-
-func TestSQLRows(t *testing.T) {
-	t.Parallel()
-	lock := NewLockTx(openSQL(t, "postgres", direct, 0))
-	defer lock.Release()
-	rows, err := lock.Query("SELECT pg_try_advisory_xact_lock(k), k::text, NULL FROM (VALUES ($1::bigint), ($2)) v(k)", -1, -2)
-	must(t, err)
-	got := ""
-	for rows.Next() {
-		var ok bool
-		var text string
-		var null sql.NullString
-		must(t, rows.Scan(&ok, &text, &null))
-		got += fmt.Sprintln(ok, text, null.Valid)
-	}
-	must(t, rows.Err())
-	equal(t, "rows", got, "true -1 false\ntrue -2 false\n")
-	equal(t, "error", lock.QueryRow("SELECT 1 WHERE false").Scan(new(int)), sql.ErrNoRows)
 }
 
 func TestSQLRetriesStaleConnections(t *testing.T) {
@@ -66,18 +49,6 @@ func TestSQLRetriesStaleConnections(t *testing.T) {
 	wantLocks(t, lock, map[string]func(int64) error{"Exec": func(k int64) error { return errOf(lock.Exec(lockSQL, k)) }})
 }
 
-func TestWrappersShareAGate(t *testing.T) {
-	t.Parallel()
-	db := openSQL(t, "postgres", direct, 2)
-	lock := NewLockTx(db)
-	defer lock.Release()
-	must(t, errOf(lock.Exec(lockSQL, newKey())))
-	for _, locks := range []func(testing.TB, *sql.DB) (any, func(...any) testLock){sqlxLocks, gormLocks, bunLocks} {
-		_, newLock := locks(t, db)
-		wantText(t, newLock().exec(within(t, 500*time.Millisecond), lockSQL, newKey()), "lock slots")
-	}
-}
-
 func TestKeptLooksThroughWrappers(t *testing.T) {
 	t.Parallel()
 	db := openSQL(t, "postgres", direct, 2)
@@ -93,12 +64,12 @@ func TestKeptLooksThroughWrappers(t *testing.T) {
 
 func TestSqlxMethods(t *testing.T) {
 	t.Parallel()
-	db := sqlx.NewDb(openSQL(t, "postgres", direct, 2), "postgres").Unsafe()
+	db := sqlx.NewDb(openSQL(t, "postgres", direct, 2), "postgres")
 	lock := NewSqlxLockTx(AsSqlxDB(db))
 	var row struct {
 		Got bool `db:"mine"`
 	}
-	const query = trySQL + " AS mine, 1 AS unmapped"
+	const query = trySQL + " AS mine"
 	wantLocks(t, lock, map[string]func(int64) error{
 		"Get":             func(k int64) error { return lock.Get(&row, query, k) },
 		"QueryRowx":       func(k int64) error { return lock.QueryRowx(query, k).StructScan(&row) },
@@ -113,21 +84,29 @@ func TestGormChains(t *testing.T) {
 	query := questionMark(trySQL)
 	for _, prepare := range []bool{false, true} {
 		db := openGorm(t, openSQL(t, "pgx/v5", direct, 3), prepare)
-		tx := db.Begin()
-		for _, from := range []*gorm.DB{db, tx} {
-			lock := NewGormLockTx(from)
-			wantLocks(t, lock, map[string]func(int64) error{
-				"Exec":  func(k int64) error { return lock.Exec(query, k).Error },
-				"Row":   func(k int64) error { return lock.Raw(query, k).Row().Scan(new(bool)) },
-				"Debug": func(k int64) error { return lock.Debug().Raw(query, k).Scan(new(bool)).Error },
-				"Session": func(k int64) error {
-					return lock.Session(&gorm.Session{NewDB: true, PrepareStmt: true}).Exec(query, k).Error
-				},
-			})
-		}
-		must(t, tx.Commit().Error)
+		lock := NewGormLockTx(db)
+		wantLocks(t, lock, map[string]func(int64) error{
+			"Exec":  func(k int64) error { return lock.Exec(query, k).Error },
+			"Row":   func(k int64) error { return lock.Raw(query, k).Row().Scan(new(bool)) },
+			"Debug": func(k int64) error { return lock.Debug().Raw(query, k).Scan(new(bool)).Error },
+			"Session": func(k int64) error {
+				return lock.Session(&gorm.Session{NewDB: true, PrepareStmt: true}).Exec(query, k).Error
+			},
+			"Find":  func(k int64) error { return lock.Raw(query, k).Find(new(bool)).Error },
+			"First": func(k int64) error { return lock.Raw(query, k).First(new(bool)).Error },
+			"Take":  func(k int64) error { return lock.Unscoped().Raw(query, k).Take(new(bool)).Error },
+			"Pluck": func(k int64) error { return lock.Raw(query+" AS got", k).Pluck("got", new([]bool)).Error },
+			"Rows": func(k int64) error {
+				rows, err := lock.Raw(query, k).Rows()
+				must(t, err)
+				return rows.Close()
+			},
+		})
 
-		key := newKey()
+		key, tx := newKey(), db.Begin()
+		must(t, NewGormLockTx(tx).Exec(query, key).Error)
+		equal(t, "holders in the user's transaction", holders(t, key), 1)
+		must(t, tx.Commit().Error)
 		must(t, db.Exec(query, key).Error)
 		equal(t, "holders after a statement on the user's own handle", holders(t, key), 0)
 
@@ -149,20 +128,6 @@ func TestBunMethods(t *testing.T) {
 	wantText(t, lock.QueryRow("SELECT no_such_lock(?)", 1).Scan(&got), "no_such_lock")
 }
 
-func TestSQLWithoutAPool(t *testing.T) {
-	t.Parallel()
-	var got bool
-	query := questionMark(trySQL)
-	wantText(t, NewLockTx(AsSQLDB(&sql.Tx{})).QueryRow(trySQL, 1).Scan(&got), "not a *sql.DB")
-	wantText(t, NewSqlxLockTx(AsSqlxDB(nil)).Get(&got, trySQL, 1), "not a *sqlx.DB")
-	wantText(t, NewGormLockTx(nil).Exec(query, 1).Error, "not a *gorm.DB")
-	wantText(t, NewGormLockTx(nil).KeepAs(1).Raw(query, 1).Row().Scan(&got), "not a *gorm.DB")
-	wantText(t, NewBunLockTx(AsBunDB(1)).NewRaw(query, 1).Scan(ctxOf(t), &got), "not a *bun.DB")
-	wantText(t, NewBunLockTx(nil).QueryRow(query, 1).Scan(&got), "not a *bun.DB")
-	must(t, NewLockTx(nil).Release())
-	must(t, Kept((*gorm.DB)(nil), 1).Release())
-}
-
 func TestReleaseSQLConn(t *testing.T) {
 	t.Parallel()
 	must(t, ReleaseSQLConn(nil))
@@ -178,4 +143,93 @@ func TestReleaseSQLConn(t *testing.T) {
 		eventually(t, "the lock is free", func() bool { return holders(t, key) == 0 })
 		wantIs(t, ReleaseSQLConn(conn), sql.ErrConnDone)
 	}
+}
+
+func TestSQLRows(t *testing.T) {
+	t.Parallel()
+	for _, driver := range []string{"postgres", "pgx/v5"} {
+		db, key := openSQL(t, driver, direct, 1), newKey()
+		lock, unlock := NewLockTx(db), holdSession(t, key)
+		answer := func(stmt string) (got any) {
+			rows, err := lock.Query(stmt+` AS "a ""b"""`, key)
+			must(t, err)
+			columns, _ := rows.Columns()
+			equal(t, "column", columns[0], `a "b"`)
+			equal(t, "a row", rows.Next(), true)
+			must(t, errors.Join(rows.Scan(&got), rows.Close()))
+			return got
+		}
+		equal(t, "try on a held key", answer(trySQL), any(false))
+		equal(t, "connections after a no", db.Stats().InUse, 0)
+		unlock()
+		equal(t, "try on a free key", answer(trySQL), any(true))
+		lock.Unlock()
+		equal(t, "void", answer(lockSQL), any(""))
+		equal(t, "holders", holders(t, key), 1)
+		lock.Unlock()
+		equal(t, "the pool's limit", db.Stats().MaxOpenConnections, 1)
+	}
+}
+
+func TestSQLOtherHandles(t *testing.T) {
+	t.Parallel()
+	db, ctx := openSQL(t, "postgres", direct, 3), ctxOf(t)
+	tx, err := db.Begin()
+	must(t, err)
+	conn, err := db.Conn(ctx)
+	must(t, err)
+	defer conn.Close()
+	for name, handle := range map[string]any{"embedding": struct{ *sql.DB }{db}, "connection": conn, "transaction": tx} {
+		lock, key := NewLockTx(handle), newKey()
+		must(t, errOf(lock.Exec(lockSQL, key)))
+		equal(t, name+": holders", holders(t, key), 1)
+		lock.Unlock()
+		if name == "transaction" {
+			must(t, tx.Commit())
+		}
+		equal(t, name+": holders at the end", holders(t, key), 0)
+	}
+	wantText(t, errOf(NewLockTx("no pool").Exec(lockSQL, 1)), "a string cannot begin one")
+	wantText(t, errOf(NewBunLockTx(db).Exec(lockSQL, 1)), "cannot begin one")
+}
+
+func TestSQLMock(t *testing.T) {
+	t.Parallel()
+	for _, locks := range []func(testing.TB, *sql.DB) (any, func(...any) testLock){plainLocks, sqlxLocks, gormLocks} {
+		db, mock, err := sqlmock.New()
+		must(t, err)
+		_, newLock := locks(t, db)
+		mock.ExpectBegin()
+		mock.ExpectQuery("pg_try").WithArgs(1).WillReturnRows(sqlmock.NewRows([]string{"got"}).AddRow(false))
+		for range 2 {
+			mock.ExpectBegin()
+			mock.ExpectExec(".").WithArgs(1).WillReturnResult(sqlmock.NewResult(0, 0))
+		}
+		mock.ExpectExec(".").WillReturnResult(sqlmock.NewResult(0, 0)) // Any SQL of ours would use this up.
+		mock.ExpectCommit()
+		mock.ExpectCommit()
+
+		first, second := newLock(), newLock()
+		equal(t, "try", first.try(t, 1), false)
+		must(t, first.exec(ctxOf(t), lockSQL, 1))
+		must(t, second.exec(ctxOf(t), lockSQL, 1))
+		time.Sleep(100 * time.Millisecond) // A heartbeat is due.
+		must(t, errOf(db.Exec("the work")))
+		second.Unlock()
+		first.Unlock()
+		must(t, mock.ExpectationsWereMet())
+	}
+}
+
+func TestUnlockSQLConn(t *testing.T) {
+	t.Parallel()
+	conn, err := openSQL(t, "postgres", direct, 1).Conn(ctxOf(t))
+	must(t, err)
+	defer conn.Close()
+	key, other := newKey(), newKey()
+	for _, k := range []int64{key, key, other} {
+		must(t, errOf(conn.ExecContext(ctxOf(t), "SELECT pg_advisory_lock($1)", k)))
+	}
+	UnlockSQLConn(conn, "SELECT pg_advisory_unlock($1)", key)
+	equal(t, "holders of its key and of another", [2]int64{holders(t, key), holders(t, other)}, [2]int64{0, 1})
 }

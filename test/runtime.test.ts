@@ -3,106 +3,40 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, describe, expect, test } from 'vitest';
-import { forPgxBefore541, forPgxV4, forPgxV4WithoutPgconn } from '../src/support/variants.ts';
+import { promisify } from 'node:util';
+import { afterAll, expect, test } from 'vitest';
+import { forPgxV4, hasPgxV4Twin } from '../src/support/variants.ts';
 
 const runtime = fileURLToPath(new URL('../runtime', import.meta.url));
-const root = fs.mkdtempSync(path.join(os.tmpdir(), 'argus-runtime-'));
-afterAll(() => fs.rmSync(root, { recursive: true, force: true }));
+const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'argus-runtime-'));
+afterAll(() => fs.rmSync(dir, { recursive: true, force: true }));
 
-const read = (name) => fs.readFileSync(path.join(runtime, name), 'utf8');
-const copies = (...names) => Object.fromEntries(names.map((name) => [name, read(name)]));
-const core = copies('locktx.go', 'gate.go');
-const sql = { ...core, ...copies('lock_sql.go') };
-const pgx = read('lock_pgx.go');
+const run = (program, ...args) =>
+  promisify(execFile)(program, args, { cwd: dir }).then(
+    ({ stdout }) => stdout,
+    (error) => Promise.reject(new Error(`${error.message}\n${error.stdout.replace(/^(?:=== | *--- PASS).*\n/gm, '')}`)),
+  );
 
-function write(dir, files) {
-  for (const [name, text] of Object.entries(files)) {
-    fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });
-    fs.writeFileSync(path.join(dir, name), text);
-  }
-  return dir;
-}
-
-const moduleOf = (files) => write(fs.mkdtempSync(path.join(root, 'module-')), files);
-
-function run(cwd, program, ...args) {
-  return new Promise((resolve, reject) => {
-    execFile(program, args, { cwd }, (error, stdout) =>
-      error ? reject(new Error(`${error.message}\n${stdout}`)) : resolve(stdout),
-    );
-  });
-}
-
-async function expectClean(dir) {
-  expect(await run(dir, 'gofmt', '-l', '.')).toBe('');
-  expect(await run(dir, 'go', 'vet', './...')).toBe('');
-}
-
-/** A tidy module that imports the given packages of one dependency, and nothing else. */
-async function userModule(go, dependency, packages) {
-  const dir = moduleOf({
-    'go.mod': `module example.com/user\n\ngo ${go}\n\nrequire ${dependency}\n`,
-    'user.go': `package user\n\nimport (\n${packages.map((name) => `\t_ "${name}"\n`).join('')})\n`,
-  });
-  await run(dir, 'go', 'mod', 'tidy');
-  return dir;
-}
-
-const testsForPgxV4 = (source) =>
-  source
-    .replaceAll('pgx/v5', 'pgx/v4')
+const testsForPgxV4 = (name, source) =>
+  forPgxV4(name, source)
     .replaceAll('"pgx5', '"pgx4')
-    .replace('pgxpool.NewWithConfig', 'pgxpool.ConnectConfig')
     .replace('"default_query_exec_mode", "simple_protocol"', '"prefer_simple_protocol", "true"')
-    .replace(/pgx\.BeginFunc\(([\w.()]+), (LockPool\(\w+\)), /g, '$2.BeginFunc($1, ')
-    .replace(/([Pp]gx)(?=[A-Z])|\b(LockPool)\b/g, '$1$2V4');
+    .replace(/pgx\.BeginFunc\(([\w.()]+), (LockPoolV4\(\w+\)), /g, '$2.BeginFunc($1, ');
 
-describe('the Go support package', { timeout: 600_000 }, () => {
-  test('passes its Go tests on every driver', async () => {
-    const dir = moduleOf({
-      ...copies(...fs.readdirSync(runtime)),
-      'lock_pgxv4.go': forPgxV4(pgx),
-      'pgxv4_test.go': testsForPgxV4(read('pgx_test.go')),
-    });
-    await expectClean(dir);
-    const output = await run(dir, 'go', 'test', '-count=1', '-v', '-timeout=5m', '.');
-    for (const driver of ['pq', 'stdlib', 'sqlx', 'gorm', 'bun', 'pgx5', 'pgx5-closure', 'pgx4', 'pgx4-closure']) {
-      expect(output).toContain(`--- PASS: TestContention/${driver} `);
-    }
-  });
-
-  test.each([
-    ['keys', copies('lockkey.go', 'keys.go')],
-    ['database/sql', sql],
-    ['sqlx', { ...sql, ...copies('lock_sqlx.go') }],
-    ['gorm', { ...sql, ...copies('lock_gorm.go') }],
-    ['bun', { ...sql, ...copies('lock_bun.go') }],
-    ['pgx v5', { ...core, 'lock_pgx.go': pgx }],
-    ['pgx v4', { ...core, 'lock_pgxv4.go': forPgxV4(pgx) }],
-  ])('builds the files for %s on their own, as Go 1.16', async (_, files) => {
-    const dir = moduleOf({ ...copies('go.mod', 'go.sum'), ...files });
-    expect(await run(dir, 'go', 'build', '-gcflags=-lang=go1.16', '.')).toBe('');
-  });
-
-  test.each([
-    ['v5.3.1', '1.19', 'github.com/jackc/pgx/v5', forPgxBefore541],
-    ['v4.18.3', '1.17', 'github.com/jackc/pgx/v4', forPgxV4],
-    ['v4.11.0', '1.16', 'github.com/jackc/pgx/v4', forPgxV4WithoutPgconn],
-  ])('vets in a module with pgx %s at go %s, leaving go.mod alone', async (version, go, name, derive) => {
-    const dir = await userModule(go, `${name} ${version}`, [`${name}/pgxpool`]);
-    const goMod = () => fs.readFileSync(path.join(dir, 'go.mod'), 'utf8');
-    const before = goMod();
-    write(path.join(dir, 'internal/argus'), { ...core, 'lock_pgx.go': derive(pgx) });
-    await expectClean(dir);
-    expect(goMod()).toBe(before);
-  });
-
-  test('marks every file but the registry as generated', () => {
-    const sources = fs.readdirSync(runtime).filter((name) => /(?<!_test)\.go$/.test(name));
-    const unmarked = sources.filter(
-      (name) => !read(name).startsWith('// Code generated by argus fix. DO NOT EDIT.\n\n'),
-    );
-    expect(unmarked).toEqual(['keys.go']);
-  });
+test('the generated package passes its Go tests on every driver', { timeout: 900_000 }, async () => {
+  for (const entry of fs.readdirSync(runtime, { withFileTypes: true })) {
+    if (!entry.isFile()) continue;
+    const { name } = entry;
+    const source = fs.readFileSync(path.join(runtime, name), 'utf8');
+    fs.writeFileSync(path.join(dir, name), source);
+    const derive = name.endsWith('_test.go') ? testsForPgxV4 : forPgxV4;
+    if (hasPgxV4Twin(name)) fs.writeFileSync(path.join(dir, name.replace('pgx', 'pgxv4')), derive(name, source));
+  }
+  expect(await run('gofmt', '-l', runtime)).toBe('');
+  expect(await run('go', 'vet', '.')).toBe('');
+  const output = await run('go', 'test', '-count=1', '-v', '-timeout=14m', '.');
+  for (const driver of ['pq', 'stdlib', 'sqlx', 'gorm', 'bun', 'pgx5', 'pgx4']) {
+    expect(output).toContain(`--- PASS: TestContention/${driver} `);
+    expect(output).toContain(`--- PASS: TestLoads/nested/${driver} `);
+  }
 });

@@ -1,9 +1,9 @@
 /** How the generated package serves a driver. */
 export interface Support {
-  /** Its files, besides those that every lock transaction needs. */
-  readonly files: readonly string[];
+  /** The packages, outside the standard library, that its code imports. */
+  readonly imports: readonly string[];
   readonly newLockTx: string;
-  /** The oldest release of the library that those files compile against. */
+  /** The oldest release of the library that that code compiles against. */
   readonly since?: { readonly module: string; readonly version: string };
   /** Whether closing the pool waits for connections that are out. */
   readonly closeWaits?: true;
@@ -11,6 +11,8 @@ export interface Support {
   readonly asPool?: string;
   /** The method that gives an acquired connection back, and the function that unlocks it first. */
   readonly release?: { readonly method: string; readonly replacement: string };
+  /** The function that frees one session lock of an acquired connection. */
+  readonly unlock?: string;
   readonly closure?: {
     /** The package that has `Tx`. */
     readonly path: string;
@@ -23,9 +25,10 @@ export interface Support {
 }
 
 export const SQL_SUPPORT: Support = {
-  files: ['lock_sql.go'],
+  imports: [],
   newLockTx: 'NewLockTx',
   asPool: 'AsSQLDB',
+  unlock: 'UnlockSQLConn',
   release: { method: 'Close', replacement: 'ReleaseSQLConn' },
 };
 
@@ -33,10 +36,11 @@ export function pgxSupport(major: 4 | 5): Support {
   const path = `github.com/jackc/pgx/v${major}`;
   const tag = major === 4 ? 'V4' : '';
   return {
-    files: [major === 4 ? 'lock_pgxv4.go' : 'lock_pgx.go'],
+    imports: [path, `${path}/pgxpool`],
     newLockTx: `NewPgx${tag}LockTx`,
     since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
     closeWaits: true,
+    unlock: `UnlockPgx${tag}Conn`,
     asPool: `AsPgx${tag}Pool`,
     release: { method: 'Release', replacement: `ReleasePgx${tag}Conn` },
     closure: {
@@ -50,16 +54,16 @@ export function pgxSupport(major: 4 | 5): Support {
 
 export const SQLX_SUPPORT: Support = {
   ...SQL_SUPPORT,
-  files: ['lock_sql.go', 'lock_sqlx.go'],
+  imports: ['github.com/jmoiron/sqlx'],
   newLockTx: 'NewSqlxLockTx',
   asPool: 'AsSqlxDB',
 };
 
-export const GORM_SUPPORT: Support = { files: ['lock_sql.go', 'lock_gorm.go'], newLockTx: 'NewGormLockTx' };
+export const GORM_SUPPORT: Support = { imports: ['gorm.io/gorm'], newLockTx: 'NewGormLockTx' };
 
 export const BUN_SUPPORT: Support = {
   ...SQL_SUPPORT,
-  files: ['lock_sql.go', 'lock_bun.go'],
+  imports: ['github.com/uptrace/bun'],
   newLockTx: 'NewBunLockTx',
   asPool: 'AsBunDB',
   since: { module: 'github.com/uptrace/bun', version: 'v1.1.13' },

@@ -3,8 +3,11 @@ import { GoFile } from '../go/file.ts';
 import { addEntries, type Entry } from '../keys/entries.ts';
 import { REGISTRY_FILE, type Registry, readRegistry, registryIn } from '../keys/registry.ts';
 import type { Program } from '../resolve/program.ts';
-import { type Home, supportSource, writeRank } from '../support/support.ts';
-import { compare, groupBy, unique } from '../text/collections.ts';
+import { draftOf, generate, headerFor } from '../support/generate.ts';
+import { type Home, KEY_FILES } from '../support/support.ts';
+import { allUsers, needsOf, usesIn } from '../support/usage.ts';
+import { readAsset } from '../text/assets.ts';
+import { compare, groupBy } from '../text/collections.ts';
 import { contains, settle } from '../text/edits.ts';
 import type { SourceEdit } from './fix.ts';
 import { importEdits } from './imports.ts';
@@ -16,7 +19,8 @@ export interface FileChange {
   readonly path: string;
   /** Undefined for a new file. */
   readonly before: string | undefined;
-  readonly after: string;
+  /** Undefined for a file that is deleted. */
+  readonly after: string | undefined;
   /** Generated as a whole, and the same for every fix. */
   readonly isSupport: boolean;
 }
@@ -42,60 +46,78 @@ export function settleEdits(edits: readonly SourceEdit[]): SourceEdit[] {
   return settle([...inPlace, ...combined]);
 }
 
-function supportChanges(program: Program, home: Home, names: readonly string[]): FileChange[] {
-  // Files of an earlier release are brought up to date together.
-  const present = program.filesIn(home.dir).filter(({ isSupport }) => isSupport);
-  return unique([...names, ...present.map(({ path }) => basename(path))]).flatMap((name) => {
-    const path = join(home.dir, name);
-    const before = present.find((file) => file.path === path)?.text;
-    const after = supportSource(home, name);
-    return after === undefined || before?.replaceAll('\r\n', '\n') === after
-      ? []
-      : [{ path, before, after, isSupport: true }];
-  });
-}
-
 function registryChange(
   program: Program,
   home: Home,
   entries: readonly Entry[],
   edits: readonly SourceEdit[],
 ): FileChange[] {
-  const path = join(home.dir, REGISTRY_FILE);
   const existing = registryIn(program, home.dir);
-  const registry =
-    existing ?? (readRegistry(program, new GoFile(path, supportSource(home, REGISTRY_FILE) as string)) as Registry);
+  const fresh = (): GoFile =>
+    new GoFile(join(home.dir, REGISTRY_FILE), headerFor(program, home) + readAsset(`runtime/${REGISTRY_FILE}`));
+  const registry = existing ?? (readRegistry(program, fresh()) as Registry);
   const after = render(registry.file, [...edits, ...addEntries(registry, entries)]);
-  return after === existing?.file.text ? [] : [{ path, before: existing?.file.text, after, isSupport: false }];
+  const before = existing?.file.text;
+  return after === before ? [] : [{ path: registry.file.path, before, after, isSupport: false }];
+}
+
+/** The generated package that the module's code needs once some of its files have changed. */
+export function packageChanges(
+  program: Program,
+  home: Home,
+  edited: readonly FileChange[],
+  { entries = [], edits = [], names = [] }: PackageExtras = {},
+): FileChange[] {
+  const overlay = new Map(edited.map(({ path, after }) => [path, after ?? null]));
+  const after = program.with(overlay);
+  const uses = [
+    ...allUsers(program, home).flatMap((file) => (overlay.has(file.path) ? [] : usesIn(program, home, file))),
+    ...edited.flatMap((change) =>
+      change.after?.includes(home.importPath) ? usesIn(after, home, after.file(change.path)) : [],
+    ),
+  ];
+  const found = needsOf(uses);
+  const needs = { ...found, names: [...found.names, ...names, ...(entries.length > 0 ? ['LockKey'] : [])] };
+  const hasKeys = draftOf(program, home, needs).files.has(KEY_FILES[0] as string);
+  return [
+    ...(hasKeys ? registryChange(program, home, entries, edits) : []),
+    ...generate(program, home, needs).map((change) => ({ ...change, isSupport: true })),
+  ];
+}
+
+interface PackageExtras {
+  /** New lines for the registry, and other edits of it. */
+  readonly entries?: readonly Entry[];
+  readonly edits?: readonly SourceEdit[];
+  /** Names to write although no code uses them. */
+  readonly names?: readonly string[];
 }
 
 /**
  * The files that a set of edits leads to, with imports, orphans and the generated package seen to.
  * They come in an order that is safe to write: nothing before what it refers to. `only` limits
- * which of the user's files are worked out.
+ * which of the user's files are worked out. An edit that changes nothing only asks for what it uses.
  */
 export function compose(
   program: Program,
   edits: readonly SourceEdit[],
   only?: (file: GoFile) => boolean,
 ): FileChange[] {
-  const settled = [...groupBy(edits, ({ file }) => file).values()].flatMap(settleEdits);
+  const isEmpty = ({ start, end, text, sql }: SourceEdit): boolean => start === end && text === '' && !sql;
+  const real = edits.filter((edit) => !isEmpty(edit));
+  const settled = [...groupBy(real, ({ file }) => file).values()].flatMap(settleEdits);
   const byFile = groupBy([...settled, ...orphanEdits(program, settled)], ({ file }) => file);
 
   const needs = groupBy(
-    settled.flatMap(({ uses = [] }) => uses.flatMap(({ support }) => support ?? [])),
+    [...settled, ...edits.filter(isEmpty)].flatMap(({ uses = [] }) => uses.flatMap(({ support }) => support ?? [])),
     ({ home }) => home,
   );
-  const generated = [...needs].flatMap(([home, needed]) => {
+  const extras = [...needs].map(([home, needed]) => {
     const entries = needed.flatMap((need) => need.entries ?? []);
-    const registry = registryIn(program, home.dir)?.file;
-    const direct = (registry && entries.length > 0 && byFile.get(registry)) || [];
-    if (registry && entries.length > 0) byFile.delete(registry);
-    const changes = [
-      ...registryChange(program, home, entries, direct),
-      ...supportChanges(program, home, unique(needed.flatMap(({ files }) => files))),
-    ];
-    return changes.sort((a, b) => writeRank(basename(a.path)) - writeRank(basename(b.path)));
+    const registry = entries.length > 0 ? registryIn(program, home.dir)?.file : undefined;
+    const direct = registry && byFile.get(registry);
+    if (registry) byFile.delete(registry);
+    return { home, entries, edits: direct };
   });
 
   const edited = [...byFile]
@@ -107,8 +129,10 @@ export function compose(
         own.flatMap(({ uses = [] }) => uses),
         (node) => own.some((edit) => contains(edit, node)),
       );
-      return { path: file.path, before: file.text, after: render(file, [...imports, ...own]), isSupport: false };
+      const before = program.scan.workspace.has(file.dir, basename(file.path)) ? file.text : undefined;
+      return { path: file.path, before, after: render(file, [...imports, ...own]), isSupport: false };
     });
+  const generated = extras.flatMap((extra) => packageChanges(program, extra.home, edited, extra));
   // A registry that only loses lines goes after the code that stops using them.
   const isRegistry = ({ path }: FileChange): number => Number(basename(path) === REGISTRY_FILE);
   return [...generated, ...edited.sort((a, b) => isRegistry(a) - isRegistry(b) || compare(a.path, b.path))];

@@ -1,14 +1,14 @@
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { Driver } from '../drivers/driver.ts';
 import type { Declaration, GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { lookupLocal } from '../go/scope.ts';
-import { REGISTRY_FILE, registryFormat, registryIn } from '../keys/registry.ts';
-import { requiresOlder } from '../project/modules.ts';
+import { registryFaults } from '../keys/registry.ts';
 import { isInside } from '../project/workspace.ts';
 import { importName, importNamed, lookupIn, packageOf } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { type Home, homeOf, KEY_FILES, LOCK_FILES } from '../support/support.ts';
+import { whyNotGenerate, whyNotImport } from '../support/obstacles.ts';
+import { type Home, homeOf } from '../support/support.ts';
 import { cached } from '../text/collections.ts';
 import { type Imported, refuse } from './fix.ts';
 
@@ -78,39 +78,15 @@ export function homeFor(program: Program, at: Node): Home {
   ) {
     refuse(at, 'this package cannot import the generated package', elsewhere);
   }
-  const registry = registryIn(program, home.dir);
-  if (registry && (registryFormat(registry.file) ?? 1) > 1)
-    refuse(at, `${REGISTRY_FILE} is in a newer format than this release reads`, 'Upgrade argus-fix.');
-  if (registry && (!registry.list || registry.file.declarations.some(({ root }) => !root))) {
-    refuse(
-      at,
-      `the registry ${REGISTRY_FILE} does not parse, or has no list of pins`,
-      'After a merge conflict run `argus keys --mend`; otherwise restore the file.',
-    );
-  }
+  const [fault] = registryFaults(program, home.dir);
+  if (fault) refuse(at, fault.reason, fault.recipe);
   return home;
 }
 
-/** The generated package, with the files for a driver's locks or else only those for keys. */
+/** The generated package, for code that uses it with a driver or else only for keys. It gets what that code names. */
 export function support(program: Program, at: Node, driver?: Driver): Imported {
   const home = homeFor(program, at);
-  const since = driver?.support.since;
-  if (since && requiresOlder(home.module, since.module, since.version)) {
-    refuse(
-      at,
-      `the generated code needs ${since.module} ${since.version} or later`,
-      'Upgrade it, then run argus again.',
-    );
-  }
-  const files = driver ? [...LOCK_FILES, ...driver.support.files] : KEY_FILES;
-  const foreign = files.find(
-    (name) => program.scan.workspace.has(home.dir, name) && !program.file(join(home.dir, name)).isSupport,
-  );
-  if (foreign)
-    refuse(
-      at,
-      `a file of yours, ${foreign}, stands where a generated one belongs`,
-      'Rename it, or set fix.package in .argus.yaml.',
-    );
-  return { ...imported(program, at, home.importPath, ['argus', 'arguslock']), support: { home, files } };
+  const obstacle = whyNotGenerate(program, home) ?? (driver && whyNotImport(program, home, driver));
+  if (obstacle) refuse(obstacle.at ?? at, obstacle.reason, obstacle.recipe);
+  return { ...imported(program, at, home.importPath, ['argus', 'arguslock']), support: { home, files: [] } };
 }

@@ -1,12 +1,9 @@
 import { join } from 'node:path';
-import { DRIVERS } from '../drivers/table.ts';
 import type { GoFile } from '../go/file.ts';
-import { REGISTRY_FILE, registryFormat } from '../keys/registry.ts';
-import { importPathOf, type Module, requiresOlder } from '../project/modules.ts';
+import { registryFormat } from '../keys/registry.ts';
+import { importPathOf, type Module } from '../project/modules.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { readAsset } from '../text/assets.ts';
 import { cached } from '../text/collections.ts';
-import { forPgxBefore541, forPgxV4, forPgxV4WithoutPgconn } from './variants.ts';
 
 /** Where a module's generated package is, or will be. */
 export interface Home {
@@ -16,14 +13,7 @@ export interface Home {
 }
 
 export const KEY_FILES = ['lockkey.go'];
-export const LOCK_FILES = [...KEY_FILES, 'gate.go', 'locktx.go'];
-
-/** Each file compiles with only those before it, so an interrupted write leaves a package that builds. */
-const WRITE_ORDER = [REGISTRY_FILE, ...LOCK_FILES, 'lock_sql.go'];
-
-export function writeRank(name: string): number {
-  return WRITE_ORDER.includes(name) ? WRITE_ORDER.indexOf(name) : WRITE_ORDER.length;
-}
+export const LOCK_FILE = 'lock.go';
 
 function isOurs(file: GoFile): boolean {
   return file.isSupport || registryFormat(file) !== undefined;
@@ -45,18 +35,4 @@ export function homeOf(program: Program, from: string): Home | undefined {
       return dir === undefined ? undefined : { module, dir, importPath: importPathOf(module, dir) };
     })
   );
-}
-
-const KNOWN_FILES = new Set([...WRITE_ORDER, ...DRIVERS.flatMap(({ support }) => support.files)]);
-const sources = new Map<string, string>();
-
-/** The source of a generated file, for the library releases that the module uses. */
-export function supportSource({ module }: Home, name: string): string | undefined {
-  if (!KNOWN_FILES.has(name)) return undefined;
-  const source = cached(sources, name, () => readAsset(`runtime/${name.replace('pgxv4', 'pgx')}`).toString());
-  if (name === 'lock_pgxv4.go')
-    return module.requires.has('github.com/jackc/pgconn') ? forPgxV4(source) : forPgxV4WithoutPgconn(source);
-  return name === 'lock_pgx.go' && requiresOlder(module, 'github.com/jackc/pgx/v5', 'v5.4.1')
-    ? forPgxBefore541(source)
-    : source;
 }

@@ -1,10 +1,14 @@
-// runtime/lock_pgx.go is written for current pgx v5. These functions derive it for older releases.
+// runtime/ is written for current releases of Go and pgx v5. These functions derive it for older ones.
+import { goAtLeast, type Module, requiresOlder } from '../project/modules.ts';
+
+const PGX = 'github.com/jackc/pgx/v5';
+const PGCONN = 'github.com/jackc/pgconn';
 
 /** The methods that only v4 has. */
 const V4_METHODS = `
-// BeginFunc runs fn in a lock transaction, and commits unless fn returns an error or panics.
+// BeginFunc runs fn in a lock transaction, which it ends even if fn panics.
 func (b PgxV4Beginner) BeginFunc(ctx context.Context, fn func(pgx.Tx) error) error {
-	tx := &pgxV4LazyTx{lock: NewPgxV4LockTx(b.pool)}
+	tx, _ := b.Begin(ctx)
 	defer func() { _ = tx.Rollback(ctx) }()
 	if err := fn(tx); err != nil {
 		return err
@@ -12,54 +16,62 @@ func (b PgxV4Beginner) BeginFunc(ctx context.Context, fn func(pgx.Tx) error) err
 	return tx.Commit(ctx)
 }
 
-func (t *pgxV4LazyTx) BeginFunc(ctx context.Context, fn func(pgx.Tx) error) error {
-	if err := t.open(ctx); err != nil {
+func (w pgxV4Work) BeginFunc(ctx context.Context, fn func(pgx.Tx) error) error {
+	tx, err := w.open(ctx)
+	if err != nil {
 		return err
 	}
-	return t.Tx.BeginFunc(ctx, fn)
+	return tx.BeginFunc(ctx, fn)
 }
 
-func (t *pgxV4LazyTx) QueryFunc(ctx context.Context, query string, args, scans []interface{}, fn func(pgx.QueryFuncRow) error) (pgconn.CommandTag, error) {
-	if err := t.open(ctx); err != nil {
+func (w pgxV4Work) QueryFunc(ctx context.Context, stmt string, args, scans []any, fn func(pgx.QueryFuncRow) error) (pgconn.CommandTag, error) {
+	tx, err := w.open(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return t.Tx.QueryFunc(ctx, query, args, scans, fn)
+	return tx.QueryFunc(ctx, stmt, args, scans, fn)
 }
 
-func (b pgxV4FailedBatch) QueryFunc([]interface{}, func(pgx.QueryFuncRow) error) (pgconn.CommandTag, error) {
+func (b pgxV4FailedBatch) QueryFunc([]any, func(pgx.QueryFuncRow) error) (pgconn.CommandTag, error) {
 	return nil, b.err
 }
 `;
 
-function replace(source: string, pattern: string | RegExp, replacement: string): string {
-  const result = source.replace(pattern, replacement);
-  if (result === source) throw new Error(`lock_pgx.go does not contain ${pattern}`);
-  return result;
-}
-
 /** Before v5.4.1 there is no BeginQuery, but pgx appends IsoLevel to "begin isolation level " as it is. */
-export function forPgxBefore541(source: string): string {
-  return replace(
-    source,
-    'BeginQuery: query',
-    'IsoLevel: pgx.TxIsoLevel(strings.TrimPrefix(query, "BEGIN ISOLATION LEVEL "))',
-  );
+function withoutBeginQuery(source: string): string {
+  return source.replace('BeginQuery: "BEGIN " + setup', 'IsoLevel: pgx.TxIsoLevel(setup[len("ISOLATION LEVEL "):])');
 }
 
-/** All of the v4 support, under names that can share a package with the v5 file. */
-export function forPgxV4(source: string): string {
-  const imports = ['pgconn', 'pgx/v4', 'pgx/v4/pgxpool'].map((path) => `\t"github.com/jackc/${path}"\n`).join('');
-  let v4 = replace(forPgxBefore541(source), /(\t"github\.com\/jackc\/.*\n)+/, imports);
-  v4 = replace(v4, 'pgtype.NewMap()', 'tx.Conn().ConnInfo().DeepCopy()');
-  return v4.replace(/([Pp]gx)(?=[A-Z])|\b(LockPool)\b/g, '$1$2V4') + V4_METHODS;
+export function hasPgxV4Twin(name: string): boolean {
+  return /(?:^|_)pgx(?:_test)?\.go$/.test(name);
 }
 
-/**
- * For a module whose go.mod does not list github.com/jackc/pgconn, as is usual below go 1.17: Go refuses to import
- * it there. A pgx.Tx cannot be implemented without it, so LockPoolV4 is left out, and Exec's tag is a plain []byte.
- */
-export function forPgxV4WithoutPgconn(source: string): string {
-  let v4 = replace(forPgxV4(source), /\n\/\/ A PgxV4Beginner .*/s, '');
-  v4 = replace(v4, '\t"github.com/jackc/pgconn"\n', '');
-  return replace(v4, 'pgconn.CommandTag', '[]byte');
+/** A file for pgx v4, under names that can share a package with its v5 twin. */
+export function forPgxV4(name: string, source: string): string {
+  const v4 = withoutBeginQuery(source)
+    .replace(`${PGX}/pgconn`, PGCONN)
+    .replaceAll(PGX, 'github.com/jackc/pgx/v4')
+    .replace(/config\.MinIdleConns = 0.*/, 'config.LazyConnect = true')
+    .replaceAll('pgxpool.NewWithConfig', 'pgxpool.ConnectConfig')
+    .replace(/([Pp]gx)(?=[A-Z])|\b(LockPool)\b/g, '$1$2V4')
+    .replace(/\bExecuteLockedTx\b/g, 'ExecuteLockedPgxV4Tx');
+  return name === 'pgx.go' ? v4 + V4_METHODS : v4;
+}
+
+/** The conditions of `//argus:with` that depend on a module's go.mod. */
+export function traitsOf(module: Module): string[] {
+  return requiresOlder(module, PGX, 'v5.7.3') ? [] : ['pgx5.7.3'];
+}
+
+/** Code as the releases in a module's go.mod can compile it. */
+export function adapterFor(module: Module): (code: string, file: string) => string {
+  return (code, file) => {
+    let text = requiresOlder(module, PGX, 'v5.4.1') ? withoutBeginQuery(code) : code;
+    // Below go 1.17, go.mod seldom lists pgconn, and Go then refuses to import it.
+    if (file.includes('pgxv4') && !module.requires.has(PGCONN)) text = text.replaceAll('pgconn.CommandTag', '[]byte');
+    if (!goAtLeast(module, '1.21')) text = text.replaceAll('context.WithoutCancel(', 'withoutCancel(');
+    return goAtLeast(module, '1.18')
+      ? text
+      : text.replace(/\/\/.*|"(?:\\.|[^"\\])*"|`[^`]*`|\bany\b/g, (token) => (token === 'any' ? 'interface{}' : token));
+  };
 }

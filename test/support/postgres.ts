@@ -103,6 +103,8 @@ export async function startCluster() {
     const bouncerPort = await freePort();
     const config = [
       '[databases]',
+      // The database `narrow` has only four server connections.
+      `narrow = host=127.0.0.1 port=${port} dbname=postgres pool_size=4`,
       `* = host=127.0.0.1 port=${port}`,
       '[pgbouncer]',
       'listen_addr = 127.0.0.1',

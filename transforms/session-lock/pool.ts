@@ -19,8 +19,7 @@ export function spellPool(program: Program, { query }: LockSite, at: Node): Pool
   const { root, driver, access } = query.handle as Required<Handle>;
   const argus = support(program, at, driver);
   const operand = access.suffix && root.is('unary_expression') ? `(${root.text})` : root.text;
-  const value = access.prefix + operand + access.suffix;
-  const pool = access.viaInterface ? `${argus.name}.${driver.support.asPool}(${value})` : value;
+  const pool = access.prefix + operand + access.suffix;
   return {
     driver,
     argus,

@@ -2,9 +2,11 @@ package argus
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -103,7 +105,6 @@ func TestWaitingEndsWithTheContext(t *testing.T) {
 	})
 }
 
-// The one lock slot of the pool is free between slices, and the wait goes on after them.
 func TestWaitsInSlicesForASessionLock(t *testing.T) {
 	each(t, func(t *testing.T, a adapter) {
 		p, key := a.open(t, direct, 2), newKey()
@@ -113,8 +114,9 @@ func TestWaitsInSlicesForASessionLock(t *testing.T) {
 			return p.with(ctxOf(t), key, func() error { entered.Store(true); return nil })
 		})
 		eventually(t, "the lock is awaited", func() bool { return waiters(t, key) == 1 })
-		must(t, p.with(ctxOf(t), newKey(), nothing))
-		eventually(t, "the lock is awaited again", func() bool { return waiters(t, key) == 1 })
+		const since = "SELECT coalesce(max(extract(epoch FROM waitstart) * 1e6), 0)::bigint" + locksOfKey
+		first := count(t, since, key)
+		eventually(t, "the lock is awaited again", func() bool { return count(t, since, key) > first })
 		equal(t, "entered beside the session lock", entered.Load(), false)
 		unlock()
 		must(t, result())
@@ -168,7 +170,8 @@ func TestSettings(t *testing.T) {
 			lock := p.newLock()
 			must(t, lock.exec(ctxOf(t), lockSQL, key))
 			const snapshots = "SELECT count(backend_xmin) FROM pg_stat_activity WHERE pid IN (SELECT pid" + locksOfKey + ")"
-			equal(t, "snapshots held", count(t, snapshots, key), 0)
+			eventually(t, "no snapshot is held", func() bool { return count(t, snapshots, key) == 0 })
+			equal(t, "sessions named argus", count(t, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'argus' AND pid IN (SELECT pid"+locksOfKey+")", key), 1)
 			var got string
 			must(t, lock.scan(ctxOf(t), show+" WHERE $1::bigint > 0", key, &got))
 			equal(t, "settings under the lock", got, "read committed "+timeout+" 0")
@@ -177,52 +180,6 @@ func TestSettings(t *testing.T) {
 			// The pool has opened one connection, and this divides by zero if that has changed.
 			must(t, p.exec(ctxOf(t), fmt.Sprintf("SELECT 1 / ((%s) = 'repeatable read %s 1min')::int", show, timeout)))
 		}
-	})
-}
-
-func TestPoolOfOne(t *testing.T) {
-	each(t, func(t *testing.T, a adapter) {
-		p := a.open(t, direct, 1)
-		if a.pgx {
-			contend(t, p, 1, oneKey())
-		} else {
-			wantText(t, p.with(ctxOf(t), newKey(), nothing), "SetMaxOpenConns")
-		}
-	})
-}
-
-func TestNestedLocksEndWithTheContext(t *testing.T) {
-	each(t, func(t *testing.T, a adapter) {
-		p := a.open(t, direct, 2)
-		err := p.with(ctxOf(t), newKey(), func() error {
-			return p.with(within(t, 500*time.Millisecond), newKey(), nothing)
-		})
-		wantIs(t, err, context.DeadlineExceeded)
-		wantText(t, err, "nested locks")
-		must(t, p.with(ctxOf(t), newKey(), nothing))
-	})
-}
-
-func TestTerminatedBackend(t *testing.T) {
-	each(t, func(t *testing.T, a adapter) {
-		p, key := a.open(t, direct, 2), newKey()
-		err := p.with(ctxOf(t), key, func() error { terminateHolder(t, key); return nil })
-		wantText(t, err, "may have been lost")
-		contend(t, p, 1, oneKey())
-	})
-}
-
-func TestSilentServer(t *testing.T) {
-	each(t, func(t *testing.T, a adapter) {
-		proxy := newProxy(t)
-		defer proxy.close()
-		p := a.open(t, proxy.url, 2)
-		result := async(t, func() error {
-			return p.with(context.Background(), newKey(), func() error { proxy.silent.Store(true); return nil })
-		})
-		wantText(t, result(), "may have been lost")
-		proxy.silent.Store(false)
-		must(t, p.with(ctxOf(t), newKey(), nothing))
 	})
 }
 
@@ -254,12 +211,13 @@ func TestRoundTrips(t *testing.T) {
 		proxy := newProxy(t)
 		p := a.open(t, tune(a, proxy.url), 2)
 		fewest := int64(100) // The first call connects and prepares, and pools sometimes ping.
-		for range 5 {
+		for range 30 {
 			proxy.trips.Store(0)
 			must(t, p.with(ctxOf(t), newKey(), nothing))
 			fewest = min(fewest, proxy.trips.Load())
 		}
-		equal(t, "round trips", fewest, 4)
+		// BEGIN, the lock and COMMIT. With database/sql, our settings cannot go along with BEGIN.
+		equal(t, "round trips", fewest, map[bool]int64{true: 3, false: 4}[a.pgx])
 	})
 }
 
@@ -317,7 +275,6 @@ func TestFurtherStatementsSpareHeldLocks(t *testing.T) {
 			must(t, lock.exec(ctxOf(t), lockSQL, first))
 			equal(t, "try on a held key", lock.try(t, taken), false)
 			wantText(t, lock.exec(ctxOf(t), "SELECT no_such_lock($1::bigint)", taken), "no_such_lock")
-			wantIs(t, lock.exec(within(t, 200*time.Millisecond), lockSQL, taken), context.DeadlineExceeded)
 			must(t, lock.exec(ctxOf(t), lockSQL, second))
 			equal(t, "holders", holders(t, first)+holders(t, second), 2)
 			must(t, lock.Release())
@@ -329,14 +286,16 @@ func TestFurtherStatementsSpareHeldLocks(t *testing.T) {
 func TestFurtherStatementOnALostLock(t *testing.T) {
 	eachInline(t, func(t *testing.T, a adapter) {
 		lock, key := a.open(t, direct, 2).newLock(), newKey()
-		must(t, lock.exec(ctxOf(t), lockSQL, key))
+		stmt := marked()
+		must(t, lock.exec(ctxOf(t), stmt, key))
 		terminateHolder(t, key)
 		for range 2 {
 			if lock.exec(ctxOf(t), lockSQL, newKey()) == nil {
 				t.Fatal("took a further lock as if the first were held")
 			}
 		}
-		wantText(t, lock.Release(), "may have been lost")
+		must(t, lock.Release())
+		equal(t, "losses", lossesOf(stmt), 1)
 		equal(t, "try after Release", lock.try(t, key), true)
 		must(t, lock.Release())
 	})
@@ -389,5 +348,96 @@ func TestKept(t *testing.T) {
 		lock := p.newLock(key)
 		equal(t, "try", lock.try(t, key), true)
 		must(t, lock.Release())
+	})
+}
+
+func TestALostLockGoesToTheHookAlone(t *testing.T) {
+	each(t, func(t *testing.T, a adapter) {
+		p := a.open(t, direct, 2)
+		for _, waits := range []bool{true, false} {
+			key, stmt := newKey(), marked()
+			must(t, p.under(ctxOf(t), stmt, key, func() error {
+				terminateHolder(t, key)
+				eventually(t, "the heartbeat notices", func() bool { return !waits || lossesOf(stmt) > 0 })
+				return nil
+			}))
+			equal(t, "losses", lossesOf(stmt), 1)
+		}
+		contend(t, p, 1, oneKey())
+	})
+}
+
+func TestHeartbeat(t *testing.T) {
+	each(t, func(t *testing.T, a adapter) {
+		key := newKey()
+		const changed = "SELECT (extract(epoch FROM state_change) * 1e6)::bigint FROM pg_stat_activity WHERE pid IN (SELECT pid" + locksOfKey + ")"
+		must(t, a.open(t, direct, 2).with(ctxOf(t), key, func() error {
+			seen := map[int64]bool{}
+			eventually(t, "the session has been active again and again", func() bool {
+				seen[count(t, changed, key)] = true
+				return len(seen) > 3
+			})
+			return nil
+		}))
+	})
+}
+
+func TestSilentServer(t *testing.T) {
+	each(t, func(t *testing.T, a adapter) {
+		proxy := newProxy(t)
+		defer proxy.close()
+		p, stmt := a.open(t, proxy.url, 2), marked()
+		must(t, async(t, func() error {
+			return p.under(context.Background(), stmt, newKey(), func() error { proxy.silent.Store(true); return nil })
+		})())
+		equal(t, "losses", lossesOf(stmt), 1)
+		proxy.silent.Store(false)
+		must(t, p.with(ctxOf(t), newKey(), nothing))
+	})
+}
+
+// A role may open as many connections as the pool has, and the pool has opened them all.
+func TestRefusedConnection(t *testing.T) {
+	each(t, func(t *testing.T, a adapter) {
+		role, u := fmt.Sprint(direct.Path[1:], "_", newKey()), direct
+		must(t, errOf(admin.Exec("CREATE ROLE "+role+" LOGIN CONNECTION LIMIT 3")))
+		t.Cleanup(func() { must(t, errOf(admin.Exec("DROP ROLE "+role))) })
+		u.User = url.User(role)
+		p, key := a.open(t, u, 3), newKey()
+		var releases []func()
+		for range 3 {
+			release, err := p.pin(ctxOf(t))
+			must(t, err)
+			releases = append(releases, release)
+		}
+		result := async(t, func() error {
+			return p.with(ctxOf(t), key, func() error {
+				return p.exec(ctxOf(t), "SELECT 1 / count(*)"+strings.ReplaceAll(locksOfKey, "$1", fmt.Sprint(key)))
+			})
+		})
+		time.Sleep(200 * time.Millisecond)
+		for _, release := range releases {
+			release()
+		}
+		must(t, result())
+	})
+}
+
+func TestAnswersOfOtherTypes(t *testing.T) {
+	eachInline(t, func(t *testing.T, a adapter) {
+		p, key := a.open(t, direct, 2), newKey()
+		lock, unlock, got := p.newLock(), holdSession(t, key), sql.NullBool{Bool: true}
+		must(t, lock.scan(ctxOf(t), trySQL, key, &got))
+		equal(t, "answer", got.Bool, false)
+		equal(t, "connections after a no", p.inUse(), 0)
+		unlock()
+		must(t, lock.scan(ctxOf(t), trySQL, key, &got))
+		equal(t, "holders after a yes", holders(t, key), 1)
+		lock.Unlock()
+
+		// Code that ignores a failed Scan of the void result has the lock, as it had on the pool.
+		_ = lock.scan(ctxOf(t), lockSQL, key, new(int))
+		equal(t, "holders after a failed Scan", holders(t, key), 1)
+		lock.Unlock()
 	})
 }
