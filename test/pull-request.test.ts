@@ -74,6 +74,15 @@ describe("the pull request's body", () => {
   });
 });
 
+test('two locks with one fault in one statement are reported once, and a baseline covers both', async () => {
+  const both =
+    'func Run(db *sql.DB, a, b int64) {\n\tdb.Exec("SELECT pg_advisory_lock($1), pg_advisory_lock($2)", a, b)\n}';
+  const project = new Project({ 'a/a.go': goFile('a', both) });
+  expect(places(await project.json('check'))).toEqual(['a/a.go:8 session-lock']);
+  await project.argus('check', '--baseline', 'known.json', '--write-baseline');
+  expect(await project.json('check', '--baseline', 'known.json')).toMatchObject({ findings: [], known: 1 });
+});
+
 describe('--verify', () => {
   test('works in a module entered through a link, with a path after it', async () => {
     const project = new Project({

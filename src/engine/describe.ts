@@ -5,6 +5,7 @@ import { directivesFor } from '../locks/ignore.ts';
 import { mentionsIn } from '../locks/mentions.ts';
 import { compose } from '../rewrite/compose.ts';
 import type { Fix } from '../rewrite/fix.ts';
+import { uniqueBy } from '../text/collections.ts';
 import { hunksOf } from '../text/diff.ts';
 import { fingerprintsOf } from './fingerprint.ts';
 import { type Preference, type Proposal, Proposer } from './propose.ts';
@@ -13,6 +14,13 @@ import { inScope, type Session } from './session.ts';
 
 export function placeOf(session: Session, file: GoFile, offset: number): Place {
   return { file: session.show(file.path), ...file.lines.position(offset) };
+}
+
+/** Two lock functions in one statement can have the same fault, of which the user is told once. */
+function distinctFindings(session: Session, analysis: Analysis): Finding[] {
+  return uniqueBy(inScope(session, analysis), ({ at, kind, message }) =>
+    [at.file.path, at.start, at.end, kind, message].join('\0'),
+  );
 }
 
 /** An analysis as the user is told of it. */
@@ -28,7 +36,7 @@ export class View {
     private readonly preference: Preference = {},
   ) {
     this.fingerprints = fingerprintsOf(analysis);
-    this.findings = inScope(session, analysis).filter(
+    this.findings = distinctFindings(session, analysis).filter(
       (finding) => !session.known.has(this.fingerprints.get(finding) as string),
     );
     this.proposer = new Proposer(analysis, session.rules, preference, this.findings);
@@ -105,7 +113,7 @@ export class View {
         ({ file, offset, ...account }): ReportedMention => ({ ...placeOf(session, file, offset), ...account }),
       ),
       filesScanned: scan.fileCount,
-      known: inScope(session, analysis).length - this.findings.length,
+      known: distinctFindings(session, analysis).length - this.findings.length,
     };
   }
 }

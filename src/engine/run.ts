@@ -43,7 +43,11 @@ export async function openForWriting(options: Options & WriteOptions, rules: rea
 /** A commit would lack the new files that git ignores, and would not build. */
 function ignoredFileNotes(session: Session, changes: readonly FileChange[]): string[] {
   const created = changes.filter(({ before }) => before === undefined).map(({ path }) => path);
-  const ignored = ignoredByGit(created);
+  const troubles: string[] = [];
+  const ignored = ignoredByGit(created, (complaint) =>
+    troubles.push(`git cannot say whether it ignores the new files: ${complaint}`),
+  );
+  if (troubles.length > 0) return troubles;
   return unique(created.filter((path) => ignored.has(path)).map(dirname)).map(
     (dir) =>
       `git ignores new files in ${session.show(dir)}, which the fixed code needs; add them with \`git add --force\`, or change .gitignore`,
