@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import type { Files } from './shapes.ts';
 import { sitePackage } from './sites.ts';
 
-/** Inputs and peers are kept here between runs. */
+/** Inputs are kept here between runs. */
 export const HOME = join(tmpdir(), 'argus-bench');
 
 /** Read as text only; nothing in them is built. */
@@ -132,4 +133,25 @@ export function oneFile(sites: number): string {
       'jobs.go': files.map((text, i) => (i === 0 ? text : text.replace(/^[\s\S]*?\)\n/, ''))).join(''),
     });
   });
+}
+
+/** It is written anew on each run, so that a change to its generator cannot go unnoticed. */
+export function generated(shape: (size: number) => Files, size: number): string {
+  const name = `${shape.name}${size}`;
+  fs.rmSync(join(HOME, `${name}.done`), { force: true });
+  return once(name, (dir) => write(dir, shape(size)), false);
+}
+
+export function sizeOf(dir: string): string {
+  const sizes = run('find', ['.', '-name', '*.go', '-printf', '%s\\n'], dir).trim().split('\n').map(Number);
+  return `${sizes.length} files, ${(sizes.reduce((a, b) => a + b) / 1e6).toFixed(1)} MB`;
+}
+
+/** A copy of a build, as another release of Node finds it. */
+export function withoutCodeCache(cli: string): string {
+  const dir = join(HOME, 'uncached');
+  fs.rmSync(dir, { recursive: true, force: true });
+  fs.cpSync(dirname(cli), dir, { recursive: true, filter: (path) => !path.endsWith('.cache') });
+  write(dir, { 'package.json': '{"type": "module"}' });
+  return join(dir, 'argus.js');
 }

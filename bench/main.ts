@@ -1,201 +1,230 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { cpus } from 'node:os';
+import { cpus, loadavg } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { HOME, manySites, oneFile, realRepository, run, tree } from './inputs.ts';
-import { type Case, interleave, median, peakMemory, promptTimes, type Timing } from './measure.ts';
+import { Command } from 'commander';
+import { generated, HOME, manySites, oneFile, realRepository, run, sizeOf, tree, withoutCodeCache } from './inputs.ts';
+import { type Case, interleave, MEMORY_PROBE, promptTimes, quantile, type Timing } from './measure.ts';
+import { typeInto } from './server.ts';
+import { largeScript, lockPairs, migrations, runMethods, workModules } from './shapes.ts';
 
-// `npm run bench -- tree small` runs some sections; `--no-peers` leaves out ast-grep and semgrep.
-const sections = process.argv.slice(2).filter((word) => !word.startsWith('-'));
-const withPeers = !process.argv.includes('--no-peers');
+const command = new Command('npm run bench --')
+  .argument(
+    '[cases...]',
+    'sections (targets, commands, growth, go), or section:words for the rows that hold those words',
+  )
+  .option('--against <argus.js>', 'also time this other build, side by side')
+  .option('--quick', 'one round and few edits, to see that the cases work')
+  .parse();
+const { against, quick } = command.opts<{ against?: string; quick?: boolean }>();
 
-const CLI = resolve('dist/argus.js');
 const NODE = process.execPath;
-mkdirSync(HOME, { recursive: true });
+const CLI = resolve('dist/argus.js');
+const BUILDS = [CLI, ...(against === undefined ? [] : [resolve(against)])];
 
-function argus(cwd: string, args: string, extra: Partial<Case> = {}): Case {
-  const reset = args.includes('--yes')
-    ? (): void => void run('sh', ['-c', 'git checkout -q . && git clean -fdq'], cwd)
-    : undefined;
-  return { name: `argus ${args}`, cwd, command: [NODE, CLI, ...args.split(' ')], reset, ...extra };
+type Wanted = (row: string) => boolean;
+
+const rounds = (full: number): number => (quick ? 1 : full);
+const figure = (value: number | undefined, digits = 0): string =>
+  value === undefined || Number.isNaN(value)
+    ? 'n/a'
+    : value.toLocaleString('en', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+/** A cell with one figure for each build. */
+const cell = (figures: readonly string[]): string => figures.map((each, i) => (i ? `(${each})` : each)).join(' ');
+
+function printTable(title: string, header: readonly string[], rows: readonly (readonly string[])[]): void {
+  const lines = [header, header.map((_, i) => (i === 0 ? '---' : '--:')), ...rows];
+  console.log(`\n## ${title}\n\n${lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n')}`);
 }
 
-function everyInterface(cwd: string): Case[] {
-  const formats = ['json', 'sarif', 'github', 'gitlab', 'rdjson', 'markdown'].map(
-    (format) => `check --format ${format}`,
-  );
-  const script = `import(${JSON.stringify(resolve('dist/api.js'))}).then((api) => api.check())`;
-  return [
-    ...['fix --dry-run', 'check', 'fix --yes', 'keys', 'check --since HEAD', ...formats].map((args) =>
-      argus(cwd, args),
-    ),
-    { name: 'API check()', cwd, command: [NODE, '-e', script] },
-  ];
+/** The same command for each build. */
+function argus(cwd: string, args: string, nodeArgs: readonly string[] = []): Case[] {
+  const writes = /--yes|^generate/.test(args);
+  const reset = writes ? (): void => void run('sh', ['-c', 'git checkout -q . && git clean -fdq'], cwd) : undefined;
+  return BUILDS.map((cli) => ({
+    cwd,
+    command: [NODE, ...nodeArgs, cli, ...args.split(' ')],
+    reset,
+    mayFail: cli !== CLI,
+  }));
 }
 
-function peers(cwd: string, rounds: number): Case[] {
-  const floor: Case = { name: 'rg -l', cwd, command: ['rg', '-liF', 'advisory_', '.'] };
-  if (!withPeers) return [floor];
+function astGrep(): string[] {
   const platform = `@ast-grep/cli-${process.platform}-${process.arch}${process.platform === 'linux' ? '-gnu' : ''}`;
-  const astGrep = [
-    join(dirname(createRequire(import.meta.url).resolve(`${platform}/package.json`)), 'ast-grep'),
-    'scan',
-    '--json=stream',
-    '-r',
-    resolve('bench/rules/ast-grep.yml'),
-  ];
-  const semgrep = join(HOME, 'venv/bin/semgrep');
-  if (!existsSync(semgrep)) run('sh', ['-c', 'python3 -m venv venv && venv/bin/pip -q install semgrep==1.190.0']);
-  return [
-    floor,
-    { name: 'rg -l | ast-grep', cwd, command: ['sh', '-c', 'rg -liF advisory_ . | xargs "$@"', 'sh', ...astGrep] },
-    { name: 'ast-grep', cwd, command: [...astGrep, '.'], rounds },
-    {
-      name: 'semgrep',
-      cwd,
-      command: [
-        semgrep,
-        'scan',
-        '-q',
-        '--json',
-        '--metrics=off',
-        '--disable-version-check',
-        '--config',
-        resolve('bench/rules/semgrep.yml'),
-        '.',
-      ],
-      rounds,
-    },
-  ];
+  const home = dirname(createRequire(import.meta.url).resolve(`${platform}/package.json`));
+  return [join(home, 'ast-grep'), 'scan', '--json=stream', '-r', resolve('bench/rules/ast-grep.yml')];
 }
 
-function print(title: string, timings: ReadonlyMap<string, Timing>, base: string): void {
-  const unit = timings.get(base)?.ms as number;
-  console.log(`\n## ${title}\n\n| Command | ms | × ${base} |\n|---|--:|--:|`);
-  for (const [name, { ms }] of timings)
-    console.log(`| ${name.replace('|', '\\|')} | ${ms.toFixed(0)} | ${(ms / unit).toFixed(2)} |`);
+/** A row that sets each build's time against a peer's. */
+function versus(name: string, timings: ReadonlyMap<Case, Timing>, ours: readonly Case[], peer: Case): string[] {
+  const unit = timings.get(peer)?.ms ?? Number.NaN;
+  const times = ours.map((each) => timings.get(each)?.ms ?? Number.NaN);
+  const ratios = times.map((ms) => (ms < unit ? `${figure(unit / ms, 1)}× faster` : `${figure(ms / unit, 1)}×`));
+  return [name, `${cell(times.map((ms) => figure(ms)))} against ${figure(unit)} ms`, cell(ratios)];
 }
 
-/** Sorts what each tool reports by the shape that the site's comment names. */
-function printFinds(cwd: string, timings: ReadonlyMap<string, Timing>): void {
-  const output = (name: string): string => timings.get(name)?.stdout ?? '';
-  const { findings, fixed } = JSON.parse(output('argus fix --dry-run --format json'));
-  const places: Record<string, { file: string; line: number }[]> = {
-    'argus finds': findings,
-    'argus fixes': fixed,
-    'ast-grep finds': output('ast-grep')
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => JSON.parse(line))
-      .map(({ file, range }) => ({ file, line: range.start.line + 1 })),
-    'semgrep finds': JSON.parse(output('semgrep') || '{"results":[]}').results.map(
-      ({ path, start }: { path: string; start: { line: number } }) => ({ file: path, line: start.line }),
-    ),
-  };
-  for (const [tool, found] of Object.entries(places)) {
-    const shapes = found.map(
-      ({ file, line }) =>
-        readFileSync(join(cwd, file), 'utf8')
-          .split('\n')
-          .slice(0, line)
-          .join('\n')
-          .match(/(?<=is a )\w+(?= site)/g)
-          ?.at(-1) ?? 'other',
-    );
-    console.log(
-      `${tool}: ${
-        [...new Set(shapes)]
-          .sort()
-          .map((shape) => `${shapes.filter((each) => each === shape).length} ${shape}`)
-          .join(', ') || 'none'
-      }`,
-    );
-  }
-}
-
-async function printPrompt(cwd: string, answers: number): Promise<void> {
-  const { first, steps } = await promptTimes(cwd, [CLI, 'fix'], answers);
-  console.log(
-    `First prompt ${first.toFixed(0)} ms; next prompt: median ${median(steps).toFixed(0)} ms, worst ${Math.max(...steps).toFixed(0)} ms of ${steps.length}.`,
-  );
-}
-
-function sizeOf(cwd: string): string {
-  const sizes = run('find', ['.', '-name', '*.go', '-printf', '%s\\n'], cwd).trim().split('\n').map(Number);
-  return `${sizes.length} files, ${(sizes.reduce((a, b) => a + b) / 1e6).toFixed(1)} MB`;
-}
-
-const SECTIONS: Record<string, () => Promise<void>> = {
-  async small() {
-    const cwd = oneFile(1);
-    const node: Case = { name: 'node -e 0', cwd, command: [NODE, '-e', '0'] };
-    print(
-      'One file',
-      interleave(
-        [node, argus(oneFile(0), 'check', { name: 'argus check, no lock' }), ...everyInterface(cwd), ...peers(cwd, 3)],
-        15,
-      ),
-      node.name,
-    );
-    const real = realRepository();
-    print(
-      `golang-migrate: ${sizeOf(real)}`,
-      interleave([node, ...everyInterface(real), ...peers(real, 3)], 7),
-      node.name,
-    );
-  },
+const TARGETS: Record<string, () => Promise<string[][]>> = {
   async tree() {
     const cwd = tree(1);
-    const mono = argus(tree(1, true), 'fix --dry-run', { name: 'argus fix --dry-run, as one module' });
-    const named = argus(mono.cwd, 'check c0/m0/jobs/jobs0.go', { name: 'argus check on one file of that module' });
-    const timings = interleave(
-      [...peers(cwd, 2), ...everyInterface(cwd), argus(cwd, 'fix --dry-run --format json'), mono, named],
-      7,
+    const ours = argus(cwd, 'fix --dry-run');
+    const peers: Record<string, Case> = {
+      '`rg -l`': { cwd, command: ['rg', '-liF', 'advisory_', '.'] },
+      'ast-grep': { cwd, command: [...astGrep(), '.'], rounds: 1 },
+      'ast-grep behind `rg -l`': { cwd, command: ['sh', '-c', 'rg -liF advisory_ . | xargs "$@"', 'sh', ...astGrep()] },
+    };
+    const timings = interleave([...Object.values(peers), ...ours], rounds(9));
+    return Object.entries(peers).map(([name, peer]) =>
+      versus(`\`fix --dry-run\` on the tree, against ${name}`, timings, ours, peer),
     );
-    print(`The tree: ${sizeOf(cwd)}`, timings, 'rg -l');
-    printFinds(cwd, timings);
-    await printPrompt(cwd, 20);
   },
-  async large() {
-    const cwd = tree(10);
-    const timings = interleave(
+  async file() {
+    const cwd = oneFile(1);
+    const node: Case = { cwd, command: [NODE, '-e', '0'] };
+    const ours = argus(cwd, 'check');
+    const uncached = [{ cwd, command: [NODE, withoutCodeCache(CLI), 'check'] }];
+    const timings = interleave([node, ...ours, ...uncached], rounds(21));
+    return [
+      versus('`check` on one locking file, against `node -e 0`', timings, ours, node),
+      versus('The same on a Node for which the build made no code cache', timings, uncached, node),
+    ];
+  },
+  async keystroke() {
+    const { first, times } = await typeInto(CLI, tree(1, true), 'c0/m0/jobs/jobs0.go', quick ? 20 : 200);
+    return [
       [
-        ...peers(cwd, 1),
-        argus(cwd, 'fix --dry-run'),
-        argus(tree(1), 'fix --dry-run', { name: 'argus fix --dry-run, one tree' }),
+        'From a keystroke to diagnostics, with the tree as one module',
+        `95th percentile ${figure(quantile(times, 0.95))} ms; start-up ${figure(first)} ms`,
+        `${figure(quantile(times, 0.5))} ms`,
       ],
-      3,
-    );
-    print(`Ten trees: ${sizeOf(cwd)}`, timings, 'rg -l');
-    const largest = tree(14);
-    console.log(
-      `Peak memory of fix --dry-run on ${sizeOf(largest)}: ${peakMemory(largest, [CLI, 'fix', '--dry-run']).toFixed(0)} MB.`,
-    );
+    ];
   },
-  async sites() {
-    const cwd = manySites(2000);
-    const smaller = argus(manySites(200), 'fix --dry-run', { name: '200 sites' });
-    const inFile = [100, 1000].map((sites) =>
-      argus(oneFile(sites), 'fix --dry-run', { name: `${sites} sites in one file` }),
-    );
-    print(`2,000 sites: ${sizeOf(cwd)}`, interleave([smaller, ...everyInterface(cwd), ...inFile], 3), smaller.name);
-    await printPrompt(cwd, 100);
-  },
-  async go() {
-    const { startCluster } = await import(resolve('test/support/postgres.ts'));
-    const cluster = await startCluster();
-    try {
-      process.env.ARGUS_TEST_DSN = cluster.dsn;
-      process.env.ARGUS_TEST_BOUNCER_DSN = cluster.bouncerDsn;
-      console.log(
-        `\n## Fixed code\n\n${run('go', ['test', '-run', '^$', '-bench', '.', '-count=5'], resolve('runtime'))}`,
-      );
-    } finally {
-      await cluster.stop();
-    }
+  async memory() {
+    const edits = quick ? 50 : 5000;
+    const { memory } = await typeInto(CLI, oneFile(5), 'jobs.go', edits);
+    const series = (part: 'heapUsed' | 'rss'): string =>
+      memory.map((each) => figure(each[part] / 2 ** 20, 1)).join(', ');
+    return [
+      [
+        `The server's memory after each ${figure(edits / 5)} of ${figure(edits)} edits`,
+        `resident ${series('rss')} MB`,
+        `heap ${series('heapUsed')} MB`,
+      ],
+    ];
   },
 };
 
-console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}`);
-for (const [name, section] of Object.entries(SECTIONS))
-  if (sections.length === 0 || sections.includes(name)) await section();
+async function targets(wanted: Wanted): Promise<void> {
+  const rows: string[][] = [];
+  for (const [name, measure] of Object.entries(TARGETS)) if (wanted(name)) rows.push(...(await measure()));
+  printTable('Headline figures', ['Case', 'Measured', 'Result'], rows);
+}
+
+const COMMANDS = [
+  'check',
+  'check --since HEAD',
+  'check --format json',
+  'check --format sarif',
+  'check --format rdjson',
+  'fix --dry-run',
+  'fix --dry-run --stat',
+  'fix --yes',
+  'keys',
+  'keys --sql',
+  'generate',
+  'explain session-lock',
+];
+
+async function commands(wanted: Wanted): Promise<void> {
+  const inputs = [oneFile(1), realRepository(), tree(1)];
+  const api = (cwd: string): Case[] =>
+    BUILDS.map((cli) => ({
+      cwd,
+      command: [NODE, '-e', 'import(process.argv[1]).then((api) => api.check())', join(dirname(cli), 'api.js')],
+    }));
+  const rows = [
+    ...COMMANDS.map((args) => ({ name: `\`${args}\``, cells: inputs.map((cwd) => argus(cwd, args)) })),
+    { name: 'API `check()`', cells: inputs.map(api) },
+  ].filter(({ name }) => wanted(name));
+  const timings = interleave(
+    rows.flatMap(({ cells }) => cells.flat()),
+    rounds(3),
+  );
+  printTable(
+    'Commands, in milliseconds',
+    ['Command', 'One file', 'Repository', 'Tree'],
+    rows.map(({ name, cells }) => [
+      name,
+      ...cells.map((cases) => cell(cases.map((each) => figure(timings.get(each)?.ms)))),
+    ]),
+  );
+  console.log(`\nThe repository has ${sizeOf(realRepository())}; the tree has ${sizeOf(tree(1))}.`);
+  if (!wanted('prompt')) return;
+  const { first, steps } = await promptTimes(tree(1), [CLI, 'fix'], 20);
+  console.log(
+    `On the tree, the first prompt takes ${figure(first)} ms, and the next ${figure(quantile(steps, 0.5))} ms.`,
+  );
+}
+
+/** Each shape, its usual size, the command, and its input at a size. */
+const SHAPES: [string, number, string, (size: number) => string][] = [
+  ['Types with a `Run` method, a tenth of which lock', 100, 'fix --dry-run', (size) => generated(runMethods, size)],
+  ['`Lock` and `Unlock` pairs in one package', 20, 'fix --dry-run', (size) => generated(lockPairs, size)],
+  ['Modules in a `go.work`', 30, 'fix --dry-run', (size) => generated(workModules, size)],
+  ['`keys`: kilobytes in one `.sql` file', 1200, 'keys', (size) => generated(largeScript, size)],
+  ['`keys`: migrations that share a key', 200, 'keys', (size) => generated(migrations, size)],
+  ['Sites in one file', 100, 'fix --dry-run', oneFile],
+  ['Sites in packages of 10,000 declarations', 200, 'fix --dry-run', manySites],
+  ['Copies of the tree', 1, 'fix --dry-run', tree],
+];
+
+function growth(wanted: Wanted): void {
+  const rows = SHAPES.filter(([name]) => wanted(name)).map(([name, usual, args, inputOf]) => {
+    const small = argus(inputOf(usual), args, MEMORY_PROBE);
+    const large = argus(inputOf(usual * 10), args, MEMORY_PROBE).map((each) => ({ ...each, rounds: 1 }));
+    const timings = interleave([...small, ...large], rounds(3));
+    const both = (read: (timing: Timing) => number): string[] =>
+      [small, large].map((cases) =>
+        cell(cases.map((each) => timings.get(each)).map((timing) => figure(timing && read(timing)))),
+      );
+    return [
+      name,
+      figure(usual),
+      ...both(({ ms }) => ms),
+      ...both(({ megabytes }) => megabytes),
+      ...both(({ ms, stdout }) => (Number.isFinite(ms) ? Math.ceil(stdout.length / 1000) : Number.NaN)),
+    ];
+  });
+  printTable('Growth', ['Shape', 'Usual', 'ms', 'ms, 10×', 'MB', 'MB, 10×', 'kB printed', 'kB, 10×'], rows);
+}
+
+async function go(wanted: Wanted): Promise<void> {
+  // This starts PostgreSQL and PgBouncer, and names them in the environment.
+  const stop = await (await import(resolve('test/support/postgres.ts'))).default();
+  try {
+    const args = ['test', '-run=^$', '-bench=.', `-count=${rounds(3)}`, `-benchtime=${quick ? '10x' : '500ms'}`];
+    const results = [
+      ...run('go', args, resolve('runtime')).matchAll(/^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns\/op/gm),
+    ];
+    const rows = [...new Set(results.map(([, name]) => name as string))].filter(wanted).map((name) => {
+      const times = results.filter((result) => result[1] === name).map(([, , ns]) => Number(ns) / 1000);
+      return [name, figure(quantile(times, 0.5))];
+    });
+    printTable('Fixed code', ['Benchmark', 'µs'], rows);
+  } finally {
+    await stop();
+  }
+}
+
+const SECTIONS = { targets, commands, growth, go };
+const picks = (command.args.length > 0 ? command.args : Object.keys(SECTIONS)).map((pick) => pick.split(':'));
+const unknown = picks.find(([section = '']) => !(section in SECTIONS));
+if (unknown) command.error(`no section is called ${unknown[0]}; they are ${Object.keys(SECTIONS).join(', ')}`);
+
+mkdirSync(HOME, { recursive: true });
+console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}, load ${figure(loadavg()[0], 1)}.`);
+if (against !== undefined) console.log(`In brackets: version ${run(NODE, [resolve(against), '--version']).trim()}.`);
+for (const [name, section] of Object.entries(SECTIONS)) {
+  const words = picks.filter(([picked]) => picked === name).map(([, word = '']) => word.toLowerCase());
+  if (words.length > 0) await section((row) => words.some((word) => row.toLowerCase().includes(word)));
+}
+console.log(`\nThis took ${figure(process.uptime())} s.`);
