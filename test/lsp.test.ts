@@ -62,6 +62,12 @@ test('findings follow edits in another buffer, and changes on disk', async () =>
   await editor.close('jobs/types.go');
   await editor.sees('jobs/run.go', 'session-lock');
 
+  await editor.open('jobs/types.go');
+  project.write({ 'jobs/types.go': types('*sql.Conn') });
+  await editor.noticed('jobs/types.go');
+  await editor.close('jobs/types.go');
+  await editor.sees('jobs/run.go');
+
   expect(editor.watched).toContainEqual({ globPattern: '**/*.go' });
   project.write({ 'more/run.go': HEAD + job('More') });
   await editor.noticed('more/run.go');

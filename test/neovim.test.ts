@@ -28,12 +28,17 @@ func send(ctx context.Context, pool *pgxpool.Pool, id int64) error {
 	_, err := pool.Exec(ctx, "UPDATE payouts SET sent = true WHERE id = $1", id)
 	return err
 }
+
+func Refund(ctx context.Context, pool *pgxpool.Pool, id int64) error {
+${TYPED}
+	return send(ctx, pool, -id)
+}
 `;
 
 test.each([
   ['LF', (text) => text],
   ['CRLF and a byte order mark', (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
-])('Neovim, set up as the manual says, fixes a lock as fix --yes does, in a file with %s', async (style, saved) => {
+])('Neovim, set up as the manual says, fixes two locks as fix --yes does, in a file with %s', async (style, saved) => {
   const [, setUp] = /```lua\n([\s\S]*?)```/.exec(readFileSync(join(ROOT, 'docs/editors.md'), 'utf8'));
   const home = new Project({ 'init.lua': setUp, argus: `#!/bin/sh\nexec "$NODE" "$CLI" "$@"\n` }, { bare: true });
   await home.must('chmod', ['+x', 'argus']);

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { type Hover, MarkupKind } from 'vscode-languageserver';
 import { placeOf } from '../engine/describe.ts';
-import { type ListedKey, listKeys } from '../engine/key-list.ts';
 import type { Place } from '../engine/report.ts';
 import type { Node } from '../go/node.ts';
+import { type ListedKey, listKeys } from '../keys/listing/list.ts';
 import type { KeyUse } from '../keys/uses.ts';
 import { code } from '../ui/formats/markdown-text.ts';
 import { count } from '../ui/terminal.ts';
@@ -20,7 +20,7 @@ function spellings({ keys, site }: KeyUse): Node[] {
 }
 
 function keyText(key: ListedKey, others: readonly Place[], uriOf: (place: Place) => string): string {
-  const { name, values, pgLocks, collidesWith } = key;
+  const { name, values, pgLocks, collidesWith, collisions } = key;
   const links = others
     .slice(0, MAX_SITES)
     .map((site) => `- [${code(`${site.file}:${site.line}`)}](<${uriOf(site)}#L${site.line}>)`);
@@ -29,7 +29,7 @@ function keyText(key: ListedKey, others: readonly Place[], uriOf: (place: Place)
     `**Lock key**${name === null ? '' : ` ${code(name)}`}`,
     values ? `Value: ${code(values.join(', '))}` : 'Its value is known only at run time.',
     pgLocks && `In \`pg_locks\`: classid ${pgLocks.classid}, objid ${pgLocks.objid}, objsubid ${pgLocks.objsubid}`,
-    collidesWith.length > 0 && `Collides with ${collidesWith.map(code).join(', ')}`,
+    collisions > 0 && `Collides with ${count(collisions, 'key')}: ${collidesWith.map(code).join(', ')}`,
     others.length === 0 ? 'No other site takes it.' : `${count(others.length, 'other site')}:`,
     links.join('\n'),
   ]
@@ -55,8 +55,8 @@ export async function hoverAt(
   const isOwn = ({ file, line, column }: Place): boolean =>
     file === own.file && line === own.line && column === own.column;
   const uriOf = ({ file }: Place): string => documents.uri(join(session.cwd, file));
-  const texts = (await listKeys(session))
-    .filter(({ sites }) => sites.some(isOwn))
+  const texts = (await listKeys(session)).keys
+    .filter(({ sites }) => sites.some((site) => isOwn(site) || (site.lockedAt && isOwn(site.lockedAt))))
     .map((key) =>
       keyText(
         key,

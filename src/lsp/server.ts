@@ -81,19 +81,22 @@ export function serve(settings: Settings, rules: readonly Rule[], version: strin
     if (isNew) folders.update();
     folders.containing(path)?.changed('buffers');
   });
+  /** Open files that have changed on disk. Their buffers hide that, so the scan waits until one is closed. */
+  const changedBehindBuffer = new Set<string>();
   buffers.onDidClose(({ document }) => {
-    if (!folders.open.delete(pathOf(document.uri) ?? '')) return;
+    const path = pathOf(document.uri) ?? '';
+    if (!folders.open.delete(path)) return;
     folders.update();
-    // The file may have been saved since the last scan.
-    diskChanged();
+    folders.containing(path)?.changed(changedBehindBuffer.delete(path) || !isWatching() ? 'disk' : 'buffers');
   });
   // Without a watcher, a save is the only sign that anything may have happened on disk.
   buffers.onDidSave(() => isWatching() || diskChanged());
   connection.onDidChangeWatchedFiles(({ changes }) => {
-    const isBehindBuffer = changes.every(
-      ({ uri, type }) => type === FileChangeType.Changed && folders.open.has(pathOf(uri) ?? ''),
-    );
-    if (!isBehindBuffer) diskChanged();
+    for (const { uri, type } of changes) {
+      const path = pathOf(uri) ?? '';
+      if (type === FileChangeType.Changed && folders.open.has(path)) changedBehindBuffer.add(path);
+      else diskChanged();
+    }
   });
 
   /** Answers a request about an open buffer. Why a folder cannot be analysed has been shown already. */
