@@ -1,13 +1,12 @@
 import { basename } from 'node:path';
-import type { GoFile } from '../go/file.ts';
-import { STRING_TYPES } from '../go/literals.ts';
+import { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
-import { calledName, callTaking } from '../go/syntax.ts';
-import { LOCK_MENTION } from '../sql/functions.ts';
-import { groupBy } from '../text/collections.ts';
+import { compare, floorIndex, groupBy } from '../text/collections.ts';
+import { UserError } from '../text/errors.ts';
 import type { Analysis } from './analyse.ts';
-import { usesOfLiteral } from './queries.ts';
-import type { LockSite } from './sites.ts';
+import { isIgnoredAt } from './ignore.ts';
+import { type LockSite, placeOfMention, readingOf, unsettled } from './sites.ts';
+import { MENTION, type TracedMention } from './trace.ts';
 
 export type MentionStatus = 'finding' | 'fine' | 'ignored' | 'not-a-query' | 'not-analysed';
 
@@ -22,13 +21,15 @@ export interface Mention {
 
 type Account = Pick<Mention, 'status' | 'reason'>;
 
+const IGNORED: Account = { status: 'ignored', reason: 'an ignore comment covers it' };
+
 function accountOfSites(
   { verdicts, ignored }: Analysis,
   sites: readonly LockSite[],
   faulted: ReadonlySet<Node>,
 ): Account {
   const live = sites.filter((site) => !ignored.has(site));
-  if (!live[0]) return { status: 'ignored', reason: 'an ignore comment covers it' };
+  if (!live[0]) return IGNORED;
   const reported = live.map((site) => verdicts.get(site)?.lock ?? site).find(({ call }) => faulted.has(call));
   if (reported)
     return {
@@ -38,41 +39,65 @@ function accountOfSites(
   return { status: 'fine', reason: verdicts.get(live[0])?.why ?? '' };
 }
 
-function accountOfText({ program }: Analysis, file: GoFile, offset: number, name: string): Account {
+/** For a mention that is in no string that could be read. */
+function accountOfCode(file: GoFile, offset: number, isUnread: boolean): Account {
   if (file.commentsIn({ start: offset, end: offset + 1 }).length > 0)
     return { status: 'not-a-query', reason: 'it is in a comment' };
-  const root = file.declarationAt(offset)?.root;
-  if (!root) return { status: 'not-analysed', reason: 'the code around it could not be parsed' };
-  const literal = root.find(...STRING_TYPES).find(({ start, end }) => start <= offset && offset < end);
-  if (!literal) return { status: 'not-a-query', reason: 'it is part of a Go name' };
-  const uses = usesOfLiteral(program, literal);
-  const isMessage = (call: Node | undefined): boolean =>
-    call !== undefined &&
-    /^(?:Errorf?|New|Wrapf?|Print|Fprint|Fatal|Panic|panic|Log|Debug|Info|Warn|Msg|Contains)/.test(calledName(call));
-  const rest = file.text.slice(offset + name.length, literal.end - 1);
-  const readsAsProse = !/^\s*(?:\(|%|$)/.test(rest);
-  if (readsAsProse || (uses.length > 0 && uses.map(callTaking).every(isMessage)))
-    return { status: 'not-a-query', reason: 'the string is not sent as SQL that calls it' };
-  const reason =
-    uses.length === 0 ? 'no use of the string can be seen' : 'the SQL is put together in a way that cannot be followed';
-  return { status: 'not-analysed', reason };
+  if (!isUnread) return { status: 'not-a-query', reason: 'it is part of a Go name' };
+  return isIgnoredAt(file, offset) ? IGNORED : { status: 'not-analysed', reason: 'the code around it cannot be read' };
+}
+
+/** Go builds a file that git ignores, so its mentions are listed, though they are not checked. */
+function mentionsIgnoredByGit({ program: { scan } }: Analysis): Mention[] {
+  return scan.ignoredByGit.filter(scan.isReported).flatMap((path) => {
+    try {
+      const file = new GoFile(path, scan.workspace.read(path));
+      return [...file.text.matchAll(MENTION)].map(
+        ({ 0: name, index: offset }): Mention => ({ file, offset, name, status: 'ignored', reason: 'git ignores the file' }),
+      );
+    } catch (error) {
+      // What git ignores need not be readable.
+      if (error instanceof UserError) return [];
+      throw error;
+    }
+  });
 }
 
 export function mentionsIn(analysis: Analysis, files: readonly GoFile[]): Mention[] {
   const faulted = new Set(analysis.findings.map(({ at }) => at));
-  const written = groupBy(analysis.sites, ({ query, at }) => {
-    const source = query.text.sourceOf({ start: at, end: at + 1 });
-    return source && `${source.literal.file.path} ${source.start}`;
+  const sitesByText = groupBy(analysis.sites, ({ query }) => query.text);
+  const accountOf = (source: Node, mention: TracedMention): Account => {
+    const [unknown] = unsettled(source, mention);
+    if (unknown) return { status: 'not-analysed', reason: unknown.why };
+    const sites = mention.outcomes.flatMap((outcome) =>
+      outcome.is === 'sent' ? (sitesByText.get(outcome.query.text) ?? []).filter(({ at }) => at === outcome.at) : [],
+    );
+    if (sites.length > 0) return accountOfSites(analysis, sites, faulted);
+    const [first] = mention.outcomes;
+    const isHarmless = first?.is === 'harmless' && mention.outcomes.every(({ is }) => is === 'harmless');
+    return isHarmless ? { status: 'not-a-query', reason: first.why } : IGNORED;
+  };
+
+  const mentions = files.flatMap((file) => {
+    const { traces, unread } = readingOf(analysis.program, file);
+    const traced = traces.flatMap(({ source, mentions }) =>
+      mentions.map((mention): Mention => {
+        const { offset, where } = placeOfMention(source, mention);
+        const { status, reason } = accountOf(source.node, mention);
+        return { file, offset, name: mention.name, status, reason: where + reason };
+      }),
+    );
+    const isTraced = (offset: number): boolean => {
+      const last = traces[floorIndex(traces, offset, ({ source }) => source.node.start)]?.source;
+      return last !== undefined && !last.embedded && offset < last.node.end;
+    };
+    const isUnread = (offset: number): boolean => unread.some(({ start, end }) => start <= offset && offset < end);
+    const others = [...file.text.matchAll(MENTION)]
+      .filter(({ index }) => !isTraced(index))
+      .map(({ 0: name, index: offset }) => ({ file, offset, name, ...accountOfCode(file, offset, isUnread(offset)) }));
+    return [...traced, ...others];
   });
-  return files.flatMap((file) =>
-    [...file.text.matchAll(LOCK_MENTION)].map(({ 0: name, index: offset }) => {
-      const sites = written.get(`${file.path} ${offset}`);
-      return {
-        file,
-        offset,
-        name,
-        ...(sites ? accountOfSites(analysis, sites, faulted) : accountOfText(analysis, file, offset, name)),
-      };
-    }),
+  return [...mentions, ...mentionsIgnoredByGit(analysis)].sort(
+    (a, b) => compare(a.file.path, b.file.path) || a.offset - b.offset,
   );
 }

@@ -4,11 +4,16 @@ import { stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, callTaking, receiverOf, selectionFrom } from '../go/syntax.ts';
 import { destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
-import { callsPassedOn, type Handle, handleNear, handleOf, mergeHandles } from '../resolve/handles.ts';
+import { flowFrom } from '../resolve/assembly.ts';
+import { LIMITS } from '../text/limits.ts';
+import { whyNotSent } from './harmless.ts';
+import { cached } from '../text/collections.ts';
+import { type Handle, handleNear, handleOf, mergeHandles } from '../resolve/handles.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { stringCarrying, Text, textsOf } from '../resolve/strings.ts';
-import { functionCalled, referentOf } from '../resolve/types.ts';
+import { constantString, textsOf } from '../resolve/strings.ts';
+import { Text, TooLarge } from '../resolve/text.ts';
+import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
 import { parseSql } from '../sql/parser.ts';
 import { HOLE } from '../sql/placeholders.ts';
 import { readStatement, type Statement } from '../sql/statement.ts';
@@ -38,8 +43,9 @@ export interface Query {
 
 type Delivery = Pick<Query, 'call' | 'route' | 'handle' | 'method' | 'args'>;
 
+/** Packages of the standard library that pass text on without sending it. */
 const NEVER_QUERIES =
-  /^(?:fmt|log|log\/slog|errors|strings|regexp|testing|go\.uber\.org\/zap|github\.com\/pkg\/errors)\.\w+$/;
+  /^(?:fmt|io|os|strings|bytes|slices|maps|flag|text\/template|io\/fs)\.\w+$/;
 const BUILDER_CLAUSES = /^(?:Select|Columns?|ColumnExpr|Where|Expr|Raw|L|Literal|SelectExpr)$/;
 const EXEC_OPTIONS = /\/pgx\/v\d\.(?:QueryExecMode\w+|QuerySimpleProtocol|QueryResultFormats\w*)$/;
 
@@ -82,11 +88,27 @@ function batchHandle(program: Program, batch: Node): Handle {
   );
 }
 
-const MAX_HELPERS = 3;
+/** Whether an argument stands after the SQL of its call, so that the driver sends it as a value. */
+export function isBoundValue(program: Program, argument: Node): boolean {
+  const call = callTaking(argument);
+  const receiver = call && !qualifiedName(program, calleeOf(call)) ? receiverOf(call) : undefined;
+  if (!call || !receiver || functionCalled(program, call)) return false;
+  const name = calledName(call);
+  const { driver } = likelyQueryMethod(name, 0) || argument.index > 0 ? handleOf(program, receiver, name) : {};
+  const known = driver && queryMethod(driver, name);
+  if (known) return known.sql < argument.index;
+  if (externalName(typeOf(program, receiver)) === 'database/sql.Stmt') return true;
+  // Where the method is not known, SQL with placeholders before the argument shows the same.
+  return argumentsOf(call)
+    .slice(0, argument.index)
+    .some((earlier) => readStatement(constantString(program, earlier) ?? '').placeholders.length > 0);
+}
 
-function deliveriesOf(program: Program, sql: Node, depth = 0): Delivery[] {
+/** `entered` holds the parameters of the helpers that have been looked into. */
+function deliveriesOf(program: Program, sql: Node, entered = new Set<Node>()): Delivery[] {
   const call = callTaking(sql);
   if (!call || NEVER_QUERIES.test(qualifiedName(program, calleeOf(call)) ?? '')) return [];
+  if (whyNotSent(program, sql) || isBoundValue(program, sql)) return [];
   const name = calledName(call);
   const receiver = qualifiedName(program, calleeOf(call)) ? undefined : receiverOf(call);
   const args = bindArguments(program, argumentsOf(call).slice(sql.index + 1));
@@ -106,10 +128,9 @@ function deliveriesOf(program: Program, sql: Node, depth = 0): Delivery[] {
   }
   if (!parameter) return [{ call, route: 'indirect', handle: handleNear(program, call), method: undefined, args }];
 
-  const inner =
-    depth < MAX_HELPERS
-      ? callsPassedOn(program, parameter).flatMap(({ argument }) => deliveriesOf(program, argument, depth + 1))
-      : [];
+  if (entered.has(parameter)) return [];
+  if (entered.add(parameter).size > LIMITS.depth) throw new TooLarge();
+  const inner = flowFrom(program, readsOf(program, parameter)).uses.flatMap((use) => deliveriesOf(program, use, entered));
   const queries = inner.filter(({ route, handle }) => route !== 'indirect' || handle.role !== 'unknown');
   if (queries.length === 0) return [];
   // A helper that is handed its handle is judged by what this caller hands it.
@@ -135,14 +156,26 @@ function isSql({ call, method, route }: Delivery, text: Text, statement: Stateme
 }
 
 /** The expressions at which a string literal is used, alone or as part of a larger string. */
-export const usesOfLiteral = remembered<readonly Node[]>([], (program, literal) =>
-  destinationsOf(program, literal, (node) => stringCarrying(program, node)),
-);
+export const usesOfLiteral = remembered<readonly Node[]>([], (program, literal) => flowFrom(program, [literal]).uses);
+
+/** Whether an expression is, or may be, the SQL of a call. */
+export function isDelivered(program: Program, sql: Node): boolean {
+  return deliveriesOf(program, sql).length > 0;
+}
+
+const sending = new WeakMap<Program, Map<Node, readonly Query[]>>();
 
 /** The queries that send an expression as their SQL. Throws TooLarge if it folds past the limits. */
-export function queriesSending(program: Program, sql: Node): Query[] {
-  const deliveries = deliveriesOf(program, sql);
-  const texts = deliveries.length > 0 ? textsOf(program, sql) : [];
+export function queriesSending(program: Program, sql: Node): readonly Query[] {
+  return cached(cached(sending, program, () => new Map()), sql, () => {
+    const texts = isDelivered(program, sql) ? textsOf(program, sql) : [];
+    return queriesWith(program, sql, texts, texts.length > 1);
+  });
+}
+
+/** The queries that send an expression whose value is one of these texts. */
+export function queriesWith(program: Program, sql: Node, texts: readonly Text[], varies: boolean): Query[] {
+  const deliveries = texts.length > 0 ? deliveriesOf(program, sql) : [];
   return texts.flatMap((text) => {
     const statement = readStatement(text.value);
     return deliveries
@@ -153,7 +186,7 @@ export function queriesSending(program: Program, sql: Node): Query[] {
           delivery.method,
           delivery.handle.driver?.name === 'gorm' || calledName(delivery.call) === 'Raw',
         );
-        return { ...delivery, sql, text, statement, use, varies: texts.length > 1 };
+        return { ...delivery, sql, text, statement, use, varies };
       });
   });
 }
@@ -171,7 +204,7 @@ export function queriesBuiltFrom(program: Program, name: Node): Query[] {
   const builtInto = (node: Node): Node | undefined => {
     const call = callTaking(node) ?? selectionFrom(node)?.node;
     const isBuilder = call?.is('call_expression') && !isSent(node) && !functionCalled(program, call);
-    return isBuilder && !NEVER_QUERIES.test(qualifiedName(program, calleeOf(call as Node)) ?? '') ? call : undefined;
+    return isBuilder && !whyNotSent(program, node) && !NEVER_QUERIES.test(qualifiedName(program, calleeOf(call as Node)) ?? '') ? call : undefined;
   };
   const builder = builtInto(name);
   if (!builder) return [];

@@ -10,6 +10,8 @@ export const LIMITS = {
   sqlChars: 1024 * 1024,
   /** Expressions visited to fold one constant. */
   foldSteps: 20_000,
+  /** Spellings of the SQL at one call that differ in their locks. */
+  spellings: 250,
   /** Mentions of a lock function in one declaration. */
   locksPerDeclaration: 250,
 } as const;

@@ -1,0 +1,44 @@
+import { join } from 'node:path';
+import type { Node } from '../go/node.ts';
+import { argumentsOf, calledName, calleeOf, receiverOf } from '../go/syntax.ts';
+import { embeddedSql, embedPatterns } from '../project/embeds.ts';
+import { unique } from '../text/collections.ts';
+import { originsOf } from './origins.ts';
+import { qualifiedName } from './packages.ts';
+import { type Program, remembered } from './program.ts';
+import type { Piece } from './text.ts';
+import { externalName, functionCalled, typeOfDeclared } from './types.ts';
+
+/** The files that may hold SQL among those that a variable embeds, each as a piece of text. */
+export const embeddedBy = remembered<readonly Piece[]>([], (program, name) => {
+  const spec = name.parent;
+  const { file, declaration } = name;
+  if (!spec?.is('var_spec') || spec.get('value') || spec.parent !== declaration.root) return [];
+  const previous = spec.parent?.children[spec.index - 1] ?? file.declarations[file.declarations.indexOf(declaration) - 1];
+  const { workspace } = program.scan;
+  const paths = embedPatterns(file.text.slice(previous?.end, spec.start)).flatMap((pattern) =>
+    embeddedSql(workspace, file.dir, pattern),
+  );
+  return unique(paths).map((path) => ({ text: workspace.read(path), node: name, embedded: { path, skip: 0 } }));
+});
+
+export function isFileSystem(program: Program, name: Node): boolean {
+  return externalName(typeOfDeclared(program, name)) === 'embed.FS';
+}
+
+/** The file system and the name in `files.ReadFile(name)` or `fs.ReadFile(files, name)`. */
+export function fileRead(program: Program, call: Node): { files: Node; name: Node } | undefined {
+  if (calledName(call) !== 'ReadFile' || functionCalled(program, call)) return undefined;
+  const qualified = qualifiedName(program, calleeOf(call));
+  if (qualified && qualified !== 'io/fs.ReadFile') return undefined;
+  const [files, name] = [...(qualified ? [] : [receiverOf(call)]), ...argumentsOf(call)];
+  return files && name && { files, name };
+}
+
+/** The embedded files that a file system can hand out under a name, or under any if the name is not known. */
+export function filesNamed(program: Program, files: Node, name: string | undefined): Piece[] {
+  const variables = originsOf(program, files, () => undefined).unseen;
+  return variables
+    .flatMap((variable) => embeddedBy(program, variable))
+    .filter(({ node, embedded }) => name === undefined || embedded?.path === join(node.file.dir, name));
+}
