@@ -12,26 +12,37 @@ const MAX_PROBE_CHARS = 4_000_000;
 
 /**
  * Respells valid Go that tree-sitter-go rejects, for the parser's eyes only: `new` or `make` called
- * with a value, and a `const` or `var` group that closes on the line of its last entry.
+ * with a value, a `const` or `var` group that closes on the line of its last entry, an empty first
+ * statement of a `switch` or `if`, a method of a type literal, and a comment that ends a statement
+ * by spanning lines.
  */
 export function bridgeGrammarGaps(text: string, parses: (source: string) => boolean): Bridged {
-  const candidates = /["'`/]|\b(?:new|make|const|var)\s*\(/g;
+  const candidates = /["'`/]|\b(?:(?:new|make|const|var)\s*\(|(?:switch|if)\s*;|(?:interface|struct)\s*\{)/g;
+  const edits: Edit[] = [];
   const found: { word: string; start: number; end: number }[] = [];
   let probeChars = 0;
   for (let match = candidates.exec(text); match && probeChars < MAX_PROBE_CHARS; match = candidates.exec(text)) {
     const { 0: word, index: start } = match;
-    if (word.length === 1) candidates.lastIndex = Math.max(skipQuoted(text, start), start + 1);
+    const last = start + word.length - 1;
+    if (word.length === 1) {
+      const end = Math.max(skipQuoted(text, start), start + 1);
+      if (/^\/\*.*\n/s.test(text.slice(start, end))) edits.push({ start, end, text: '\n'.padEnd(end - start) });
+      candidates.lastIndex = end;
+    } else if (word.endsWith(';')) edits.push({ start: last, end: last + 1, text: ' ' });
     else {
-      const end = skipBrackets(text, start + word.length - 1);
-      found.push({ word, start, end });
+      const end = skipBrackets(text, last);
       probeChars += end - start;
+      if (word.endsWith('(')) found.push({ word, start, end });
+      else if (/^\)?\.\w/.test(text.slice(end, end + 3)) && !/\.\($/.test(text.slice(Math.max(start - 2, 0), start))) {
+        edits.push({ start, end, text: 'X'.repeat(end - start) });
+        candidates.lastIndex = end;
+      }
     }
   }
 
   // Nested calls are judged on their own, so the probe leaves them out.
   const takesValue = (args: string): boolean =>
     parses(`var _ = f${args.replace(/\b(?:new|make)\s*\([^()]*\)/g, 'x').replace(/\b(?:new|make)\b/g, 'f')}`);
-  const edits: Edit[] = [];
   for (const { word, start, end } of found) {
     if (/^(?:const|var)/.test(word)) edits.push({ start: end - 1, end: end - 1, text: '\n' });
     else if (takesValue(text.slice(start + word.length - 1, end))) edits.push({ start, end: start + 1, text: 'X' });

@@ -66,7 +66,9 @@ export function outline(text: string): Outlined[] {
 
     const mayStart = (): boolean =>
       previous === ';' || (!CONTINUES.test(previous) && text.slice(current?.end, start).includes('\n'));
-    if (!current || (!inGroup && KEYWORDS.has(token) && mayStart())) {
+    // A word that is still being typed after a function is no part of that function.
+    const isStray = current?.keyword === 'func' && previous === '{' && text[start - 1] === '\n' && IS_WORD.test(token);
+    if (!current || isStray || (!inGroup && KEYWORDS.has(token) && mayStart())) {
       current = { keyword: token, names: [], start, end: at };
       found.push(current);
     } else if (token === '(' && !inGroup && previous === current.keyword && previous !== 'func') inGroup = true;

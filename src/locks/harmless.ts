@@ -1,10 +1,10 @@
 import type { Node } from '../go/node.ts';
-import { calledName, calleeOf, callTaking, receiverOf, unparen } from '../go/syntax.ts';
+import { calleeOf, callTaking, receiverOf, unparen } from '../go/syntax.ts';
 import { assemblyOf, callsBuiltIn } from '../resolve/assembly.ts';
 import { originsOf } from '../resolve/origins.ts';
 import { importOf, qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
-import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
+import { externalName, functionCalled, typeOf } from '../resolve/types.ts';
 import { lockFunction } from '../sql/functions.ts';
 import { scanSql } from '../sql/parser.ts';
 

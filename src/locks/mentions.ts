@@ -53,7 +53,13 @@ function mentionsIgnoredByGit({ program: { scan } }: Analysis): Mention[] {
     try {
       const file = new GoFile(path, scan.workspace.read(path));
       return [...file.text.matchAll(MENTION)].map(
-        ({ 0: name, index: offset }): Mention => ({ file, offset, name, status: 'ignored', reason: 'git ignores the file' }),
+        ({ 0: name, index: offset }): Mention => ({
+          file,
+          offset,
+          name,
+          status: 'ignored',
+          reason: 'git ignores the file',
+        }),
       );
     } catch (error) {
       // What git ignores need not be readable.

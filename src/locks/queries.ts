@@ -3,20 +3,21 @@ import { likelyQueryMethod, queryMethod } from '../drivers/lookup.ts';
 import { stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, callTaking, receiverOf, selectionFrom } from '../go/syntax.ts';
-import { destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
 import { flowFrom } from '../resolve/assembly.ts';
-import { LIMITS } from '../text/limits.ts';
-import { whyNotSent } from './harmless.ts';
-import { cached } from '../text/collections.ts';
+import { destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
 import { type Handle, handleNear, handleOf, mergeHandles } from '../resolve/handles.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { constantString, textsOf } from '../resolve/strings.ts';
 import { Text, TooLarge } from '../resolve/text.ts';
 import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
+import { onlyValueOf } from '../resolve/writes.ts';
 import { parseSql } from '../sql/parser.ts';
 import { HOLE } from '../sql/placeholders.ts';
 import { readStatement, type Statement } from '../sql/statement.ts';
+import { cached } from '../text/collections.ts';
+import { LIMITS } from '../text/limits.ts';
+import { whyNotSent } from './harmless.ts';
 import { type Use, useOf } from './use.ts';
 
 /** A Go call that sends SQL to the server. */
@@ -44,8 +45,7 @@ export interface Query {
 type Delivery = Pick<Query, 'call' | 'route' | 'handle' | 'method' | 'args'>;
 
 /** Packages of the standard library that pass text on without sending it. */
-const NEVER_QUERIES =
-  /^(?:fmt|io|os|strings|bytes|slices|maps|flag|text\/template|io\/fs)\.\w+$/;
+const NEVER_QUERIES = /^(?:fmt|io|os|strings|bytes|slices|maps|flag|text\/template|io\/fs)\.\w+$/;
 const BUILDER_CLAUSES = /^(?:Select|Columns?|ColumnExpr|Where|Expr|Raw|L|Literal|SelectExpr)$/;
 const EXEC_OPTIONS = /\/pgx\/v\d\.(?:QueryExecMode\w+|QuerySimpleProtocol|QueryResultFormats\w*)$/;
 
@@ -88,6 +88,16 @@ function batchHandle(program: Program, batch: Node): Handle {
   );
 }
 
+/** Whether a value is a prepared statement, all of whose arguments are values. */
+function isPrepared(program: Program, value: Node): boolean {
+  if (externalName(typeOf(program, value)) === 'database/sql.Stmt') return true;
+  const declared = referentOf(program, value);
+  const call = declared && onlyValueOf(program, declared);
+  const receiver = call?.is('call_expression') ? receiverOf(call) : undefined;
+  const driver = call && receiver && handleOf(program, receiver, calledName(call)).driver;
+  return driver !== undefined && queryMethod(driver, calledName(call as Node))?.defers === 'prepare';
+}
+
 /** Whether an argument stands after the SQL of its call, so that the driver sends it as a value. */
 export function isBoundValue(program: Program, argument: Node): boolean {
   const call = callTaking(argument);
@@ -97,7 +107,7 @@ export function isBoundValue(program: Program, argument: Node): boolean {
   const { driver } = likelyQueryMethod(name, 0) || argument.index > 0 ? handleOf(program, receiver, name) : {};
   const known = driver && queryMethod(driver, name);
   if (known) return known.sql < argument.index;
-  if (externalName(typeOf(program, receiver)) === 'database/sql.Stmt') return true;
+  if (isPrepared(program, receiver)) return true;
   // Where the method is not known, SQL with placeholders before the argument shows the same.
   return argumentsOf(call)
     .slice(0, argument.index)
@@ -130,7 +140,9 @@ function deliveriesOf(program: Program, sql: Node, entered = new Set<Node>()): D
 
   if (entered.has(parameter)) return [];
   if (entered.add(parameter).size > LIMITS.depth) throw new TooLarge();
-  const inner = flowFrom(program, readsOf(program, parameter)).uses.flatMap((use) => deliveriesOf(program, use, entered));
+  const inner = flowFrom(program, readsOf(program, parameter)).uses.flatMap((use) =>
+    deliveriesOf(program, use, entered),
+  );
   const queries = inner.filter(({ route, handle }) => route !== 'indirect' || handle.role !== 'unknown');
   if (queries.length === 0) return [];
   // A helper that is handed its handle is judged by what this caller hands it.
@@ -167,10 +179,14 @@ const sending = new WeakMap<Program, Map<Node, readonly Query[]>>();
 
 /** The queries that send an expression as their SQL. Throws TooLarge if it folds past the limits. */
 export function queriesSending(program: Program, sql: Node): readonly Query[] {
-  return cached(cached(sending, program, () => new Map()), sql, () => {
-    const texts = isDelivered(program, sql) ? textsOf(program, sql) : [];
-    return queriesWith(program, sql, texts, texts.length > 1);
-  });
+  return cached(
+    cached(sending, program, () => new Map()),
+    sql,
+    () => {
+      const texts = isDelivered(program, sql) ? textsOf(program, sql) : [];
+      return queriesWith(program, sql, texts, texts.length > 1);
+    },
+  );
 }
 
 /** The queries that send an expression whose value is one of these texts. */
@@ -204,7 +220,11 @@ export function queriesBuiltFrom(program: Program, name: Node): Query[] {
   const builtInto = (node: Node): Node | undefined => {
     const call = callTaking(node) ?? selectionFrom(node)?.node;
     const isBuilder = call?.is('call_expression') && !isSent(node) && !functionCalled(program, call);
-    return isBuilder && !whyNotSent(program, node) && !NEVER_QUERIES.test(qualifiedName(program, calleeOf(call as Node)) ?? '') ? call : undefined;
+    return isBuilder &&
+      !whyNotSent(program, node) &&
+      !NEVER_QUERIES.test(qualifiedName(program, calleeOf(call as Node)) ?? '')
+      ? call
+      : undefined;
   };
   const builder = builtInto(name);
   if (!builder) return [];

@@ -125,7 +125,10 @@ export const readingOf = remembered<Reading, GoFile>({ traces: [], unread: [] },
 });
 
 /** The place in the Go file that stands for a mention. `where` leads a message with its place in an embedded file. */
-export function placeOfMention({ node, text, embedded }: Piece, { index }: TracedMention): { offset: number; where: string } {
+export function placeOfMention(
+  { node, text, embedded }: Piece,
+  { index }: TracedMention,
+): { offset: number; where: string } {
   if (!embedded) return { offset: offsetInString(node, index), where: '' };
   const name = relative(node.file.dir, embedded.path).replaceAll(sep, '/');
   return { offset: node.start, where: `${name}:${new Lines(text).lineAt(index)}: ` };

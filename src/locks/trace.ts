@@ -11,7 +11,7 @@ import { LOCK_MENTION, lockFunction } from '../sql/functions.ts';
 import { locksInScript } from '../sql/routines.ts';
 import { type LockCall, readStatement } from '../sql/statement.ts';
 import { wordsOf } from '../sql/words.ts';
-import { isDefined, unique } from '../text/collections.ts';
+import { isDefined } from '../text/collections.ts';
 import { LIMITS } from '../text/limits.ts';
 import { whyNoCall, whyNotSent } from './harmless.ts';
 import { isBoundValue, isDelivered, type Query, queriesBuiltFrom, queriesSending, queriesWith } from './queries.ts';
@@ -105,7 +105,9 @@ class Tracer {
   private sentBy(queries: readonly Query[], index: number): Outcome[] {
     return queries.flatMap((query) =>
       offsetsIn(query.text, this.source, index).flatMap((offset) =>
-        query.statement.calls.filter((call) => covers(call, offset)).map(({ at }): Outcome => ({ is: 'sent', query, at })),
+        query.statement.calls
+          .filter((call) => covers(call, offset))
+          .map(({ at }): Outcome => ({ is: 'sent', query, at })),
       ),
     );
   }
@@ -129,7 +131,7 @@ class Tracer {
     if (!plain.some(holds) && !plain.some((text) => this.mayHide(text))) return [];
 
     // The string comes by way of a field or a parameter, which can have other values too.
-    const texts = textsOf(program, use, this.carriers).filter(holds);
+    const texts = textsOf(program, use, true, this.carriers).filter(holds);
     const afar = this.sentBy(queriesWith(program, use, texts, true), index);
     if (afar.length > 0) return afar;
     const outcomes = texts.flatMap((text) => {
@@ -160,7 +162,8 @@ class Tracer {
     for (const flow of flows) {
       outcomes.push(...this.lostResults(flow));
       for (const use of flow.uses) {
-        const why = whyNotSent(program, use) ?? (isBoundValue(program, use) ? 'the string is a bound value' : undefined);
+        const why =
+          whyNotSent(program, use) ?? (isBoundValue(program, use) ? 'the string is a bound value' : undefined);
         const known = why ? [harmless(why)] : isDelivered(program, use) ? this.atQuery(use, index) : undefined;
         const parameter = known ? undefined : parameterReceiving(program, use);
         if (parameter) {
@@ -188,7 +191,11 @@ class Tracer {
     if (sent.length === 0) {
       const why = whyNoCall(text, index, name);
       const isWhole = embedded !== undefined || readStatement(text).tree !== undefined;
-      const known = why ? harmless(why) : isWhole ? uncalledIn(text, index, lockFunction(name.toLowerCase()) !== undefined) : undefined;
+      const known = why
+        ? harmless(why)
+        : isWhole
+          ? uncalledIn(text, index, lockFunction(name.toLowerCase()) !== undefined)
+          : undefined;
       if (known) return [known];
     }
     const outcomes = this.outcomesAtUses(index);

@@ -148,6 +148,8 @@ export function flowFrom(program: Program, starts: readonly Node[]): Flow {
   };
   for (const start of pending) {
     for (const use of carriers.has(start) ? [] : destinationsOf(program, start, carry)) {
+      // What `q += …` reads goes on in the same variable.
+      if (use.parent?.field === 'left' && use.parent.is('expression_list')) continue;
       const call = callTaking(use);
       const addition = call && additionBy(program, call);
       const first = call && isNewBuffer(program, call) ? builderNamed(program, targetsOf(call)[0]) : undefined;

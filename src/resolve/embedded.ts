@@ -14,7 +14,8 @@ export const embeddedBy = remembered<readonly Piece[]>([], (program, name) => {
   const spec = name.parent;
   const { file, declaration } = name;
   if (!spec?.is('var_spec') || spec.get('value') || spec.parent !== declaration.root) return [];
-  const previous = spec.parent?.children[spec.index - 1] ?? file.declarations[file.declarations.indexOf(declaration) - 1];
+  const previous =
+    spec.parent?.children[spec.index - 1] ?? file.declarations[file.declarations.indexOf(declaration) - 1];
   const { workspace } = program.scan;
   const paths = embedPatterns(file.text.slice(previous?.end, spec.start)).flatMap((pattern) =>
     embeddedSql(workspace, file.dir, pattern),

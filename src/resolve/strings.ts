@@ -194,9 +194,12 @@ class Folding {
   private print(call: Node, args: readonly Node[]): Variants {
     const character = (node: Node): Variants | undefined =>
       node.is('rune_literal') ? implied(stringValue(node), node) : undefined;
-    const parts = args.map((argument) => (/^Write/.test(calledName(call)) && character(argument)) || this.text(argument));
+    const parts = args.map(
+      (argument) => (/^Write/.test(calledName(call)) && character(argument)) || this.text(argument),
+    );
     if (!calledName(call).endsWith('ln')) return concatenated(parts);
-    return concatenated(parts.flatMap((part, i) => [part, implied(i + 1 < parts.length ? ' ' : '\n', call)]));
+    const spaced = parts.flatMap((part, i) => (i === 0 ? [part] : [implied(' ', call), part]));
+    return concatenated([...spaced, implied('\n', call)]);
   }
 
   private replace(call: Node): Variants {
@@ -222,9 +225,9 @@ class Folding {
 
   private assemble(how: Assembly, call: Node, args: readonly Node[]): Variants {
     const [first, second] = args;
-    if (!first) return EMPTY;
-    if (how === 'format' || how === 'inline-keys') return this.format(args, how === 'format' ? VERB : PLACEHOLDER);
     if (how === 'print') return this.print(call, args);
+    if (!first) return hole(call);
+    if (how === 'format' || how === 'inline-keys') return this.format(args, how === 'format' ? VERB : PLACEHOLDER);
     if (how === 'replace') return this.replace(call);
     if (how === 'join' && second) return this.join(first, second);
     return how === 'same' ? this.text(first) : hole(how === 'number' ? first : call);
@@ -334,7 +337,11 @@ class Folding {
     const values = sources.filter(isText).flatMap(this.text);
     // The name can be something else as well, so the hole stays among its values.
     const isComplete = values.length > 0 && unseen.length === 0 && sources.every(isText);
-    return concatenated([[pieces.slice(0, at)], isComplete ? values : [...values, ...hole(node)], [pieces.slice(at + 1)]]);
+    return concatenated([
+      [pieces.slice(0, at)],
+      isComplete ? values : [...values, ...hole(node)],
+      [pieces.slice(at + 1)],
+    ]);
   }
 
   all(): Text[] {
@@ -345,18 +352,18 @@ class Folding {
 }
 
 /**
- * Each string that an expression can be. If the expression is a field, its values are those that
+ * Each string that an expression can be. With `afar`, a field's values are those that
  * any code gives it; so are those of the fields and parameters within it that are among `through`.
  * Throws TooLarge past the limits.
  */
-export function textsOf(program: Program, expression: Node, through?: ReadonlySet<Node>): Text[] {
-  return new Folding(program, expression, (name) => name === unparen(expression), through).all();
+export function textsOf(program: Program, expression: Node, afar = true, through?: ReadonlySet<Node>): Text[] {
+  return new Folding(program, expression, (name) => afar && name === unparen(expression), through).all();
 }
 
 /** The value of a string expression that is the same on every run. Undefined means that it is not known to be. */
 export function constantString(program: Program, expression: Node): string | undefined {
   try {
-    const [text, ...others] = new Folding(program, expression, () => false).all();
+    const [text, ...others] = textsOf(program, expression, false);
     return text?.isConstant && others.length === 0 ? text.value : undefined;
   } catch (error) {
     if (error instanceof TooLarge) return undefined;
