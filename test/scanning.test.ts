@@ -1,4 +1,3 @@
-import * as fs from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -8,7 +7,8 @@ import { goFile, numbered, places, pooled } from './support/sources.ts';
 import { filesOf, SENT, UNKNOWN } from './support/sql-routes.ts';
 
 const goMod = (path, ...lines) => [`module ${path}`, 'go 1.25', ...lines, ''].join('\n');
-const filesWithFindings = async (project, ...args) => (await project.json('check', ...args)).findings.map(({ file }) => file);
+const filesWithFindings = async (project, ...args) =>
+  (await project.json('check', ...args)).findings.map(({ file }) => file);
 
 /** The files of the module that `go build ./...` compiles. */
 async function builtFiles(project) {
@@ -22,7 +22,8 @@ async function builtFiles(project) {
 
 describe.concurrent("Go's rules", () => {
   test('the files that are checked are those that go list names', async ({ expect }) => {
-    const dirs = `a internal/vendor internal/vendor/below vendored a/testdata a/testdata2 _skipped .hidden _gen/used _gen/unused
+    const dirs =
+      `a internal/vendor internal/vendor/below vendored a/testdata a/testdata2 _skipped .hidden _gen/used _gen/unused
       node_modules/x web/dist web/distant a/web/dist gen a/gen/deep a/regen a/b/c x/a/b/c x/a/b spaced`.split(/\s+/);
     const project = new Project({
       'go.mod': goMod('example.com/app', 'ignore ./web/dist // built', 'ignore (', '\tgen', '\t"b/c"', ')'),
@@ -113,7 +114,7 @@ test('no lock in a file that Go builds passes the gate unexplained', async () =>
     ),
     'main.go': `package main\n\n${placements
       .map(({ path, leaf, name, isImported }, i) =>
-        isImported && !path.includes('vendor') && !/^_|_test/.test(name)
+        isImported && !path.includes('vendor') && ![...path, leaf].includes('internal') && !/^_|_test/.test(name)
           ? `import _ "example.com/app/${join(`p${i}`, ...path, leaf)}"\n`
           : '',
       )
@@ -127,7 +128,10 @@ test('no lock in a file that Go builds passes the gate unexplained', async () =>
   const { findings, errors, mentions } = await project.json('check');
   const failing = new Set([...findings, ...errors].map(({ file }) => file));
   const explained = mentions.filter(({ file, reason }) => file.includes('/gen/') && reason === 'git ignores the file');
-  expect(built.filter((name) => !failing.has(name) && !explained.some(({ file }) => file === name)), `seed ${seed}`).toEqual([]);
+  expect(
+    built.filter((name) => !failing.has(name) && !explained.some(({ file }) => file === name)),
+    `seed ${seed}`,
+  ).toEqual([]);
 });
 
 describe.concurrent("git's rules", () => {

@@ -22,8 +22,6 @@ export interface Journal {
   readonly writes: readonly (Write & { readonly order: number })[];
 }
 
-export const Journal = { recover: (_root: string): boolean => false };
-
 export function hasJournal(root: string): boolean {
   return fs.existsSync(join(root, JOURNAL));
 }
