@@ -79,7 +79,7 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
         'const Unused = "SELECT pg_advisory_lock(2)"',
       ),
     });
-    const statuses = ['finding', 'finding', 'not-a-query', 'fine', 'ignored', 'not-a-query', 'not-analysed'];
+    const statuses = ['finding', 'finding', 'not-a-query', 'fine', 'ignored', 'not-a-query', 'not-a-query'];
     expect((await project.json('check')).mentions.map(({ status }) => status)).toEqual(statuses);
     expect((await project.argus('check', '--verbose')).stdout).toContain(
       'a/a.go:15:18: pg_advisory_xact_lock: fine: it is a transaction lock in a transaction',

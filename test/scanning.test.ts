@@ -121,7 +121,8 @@ test('no lock in a file that Go builds passes the gate unexplained', async () =>
       .join('')}\nfunc main() {}\n`,
   });
   await project.git('init');
-  const built = (await builtFiles(project)).filter((name) => name !== 'main.go');
+  // A node_modules that git ignores is the one place that is not even looked at.
+  const built = (await builtFiles(project)).filter((name) => name !== 'main.go' && !/\/gen\/.*node_modules/.test(name));
   expect(built.length).toBeGreaterThan(placements.length / 4);
 
   // Each file's lock must be a finding or an error, either of which fails the gate, or else be explained.

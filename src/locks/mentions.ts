@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
+import { embeddedLocks } from '../project/sifter.ts';
 import { compare, floorIndex, groupBy } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import type { Analysis } from './analyse.ts';
@@ -52,7 +53,8 @@ function mentionsIgnoredByGit({ program: { scan } }: Analysis): Mention[] {
   return scan.ignoredByGit.filter(scan.isReported).flatMap((path) => {
     try {
       const file = new GoFile(path, scan.workspace.read(path));
-      return [...file.text.matchAll(MENTION)].map(
+      const embeds = embeddedLocks(scan.workspace, path).length > 0 ? file.text.matchAll(/go:embed/g) : [];
+      return [...file.text.matchAll(MENTION), ...embeds].map(
         ({ 0: name, index: offset }): Mention => ({
           file,
           offset,
