@@ -5,18 +5,20 @@ import { collectSites, type LockSite } from '../locks/sites.ts';
 import { Program } from '../resolve/program.ts';
 import { compose } from '../rewrite/compose.ts';
 import type { Fix } from '../rewrite/fix.ts';
-import { groupBy, unique } from '../text/collections.ts';
+import { groupBy } from '../text/collections.ts';
+import { isExec } from './expectations.ts';
 
 /**
  * What a fix does to one lock or unlock, as the database sees it.
  * - `reworded`: it is sent as before, with other SQL or arguments
  * - `begins`: the same, in a transaction that is begun for it
+ * - `pinned`: the same, on a connection that is taken from the pool for it
  * - `commits`: an unlock gives way to the end of that transaction
  * - `dropped`: an unlock is no longer sent
  * - `other`: anything else
  */
 export type SiteChange =
-  | { readonly kind: 'reworded' | 'begins'; readonly before: LockSite; readonly after: LockSite }
+  | { readonly kind: 'reworded' | 'begins' | 'pinned'; readonly before: LockSite; readonly after: LockSite }
   | { readonly kind: 'commits' | 'dropped' | 'other'; readonly before: LockSite; readonly after?: undefined };
 
 function pathsOf({ call, query }: LockSite): string[] {
@@ -50,7 +52,12 @@ function inOrder(sites: readonly LockSite[], isLock: boolean): LockSite[] {
     .sort((a, b) => a.call.start - b.call.start || a.at - b.at);
 }
 
+function isSentAlike(before: LockSite, after: LockSite): boolean {
+  return before.query.route === after.query.route && isExec(before) === isExec(after);
+}
+
 function rewording(before: LockSite, after: LockSite): SiteChange[] {
+  if (!isSentAlike(before, after)) return [{ kind: 'other', before }];
   const sent = ({ query }: LockSite): string => JSON.stringify([query.text.value, query.args.map(compact)]);
   return sent(before) === sent(after) ? [] : [{ kind: 'reworded', before, after }];
 }
@@ -58,11 +65,16 @@ function rewording(before: LockSite, after: LockSite): SiteChange[] {
 function lockChange(fix: Fix, before: LockSite, after: LockSite): SiteChange[] {
   const [was, is] = [before.query.handle, after.query.handle];
   if (was.role === is.role && compact(was.root) === compact(is.root)) return rewording(before, after);
-  // sqlmock does not see a connection being taken from the pool, and pgxmock cannot hand one out.
-  if (fix.choice === 'connection' && !was.driver?.name.startsWith('pgx')) return rewording(before, after);
+  if (isExec(before) !== isExec(after)) return [{ kind: 'other', before }];
   const isGenerated = fix.edits.some(({ uses = [] }) => uses.some(({ support }) => support));
+  // sqlmock does not see a connection being taken from the pool, and pgxmock cannot hand one out.
+  if (!isGenerated && is.role === 'conn' && !isPgx(before)) return [{ kind: 'pinned', before, after }];
   const begins = isGenerated && fix.choice === undefined && was.role !== 'tx' && after.fn.scope === 'transaction';
   return [begins ? { kind: 'begins', before, after } : { kind: 'other', before }];
+}
+
+export function isPgx({ query }: LockSite): boolean {
+  return query.handle.driver?.name.startsWith('pgx') === true;
 }
 
 /** Pairs each unlock with what it becomes. Of twins, those that the fix leaves alone are taken to remain. */
@@ -104,9 +116,10 @@ export function siteChanges(program: Program, fix: Fix, near: readonly LockSite[
   const frees = (unlock: LockSite, lock: LockSite): boolean =>
     lock.fn.action === 'lock' && (unlock.fn.action === 'unlock-all' || mayBeSame(unlock.keys, lock.keys));
   const unlocks = gone.map((before): SiteChange => {
-    const [kind, ...others] = unique(changes.filter((lock) => frees(before, lock.before)).map((lock) => lock.kind));
-    if (others.length > 0 || kind === 'other') return { kind: 'other', before };
-    return { kind: kind === 'begins' ? 'commits' : 'dropped', before };
+    const locks = changes.filter((lock) => frees(before, lock.before));
+    const areAll = (kind: SiteChange['kind']): boolean =>
+      locks.length > 0 && locks.every((lock) => lock.kind === kind && lock.after?.fn.scope === 'transaction');
+    return { kind: areAll('begins') ? 'commits' : areAll('reworded') ? 'dropped' : 'other', before };
   });
   // Without an unlock, nothing in a test shows where the new transaction ends.
   const locks = changes.map(

@@ -60,11 +60,22 @@ export function namesLock({ value }: Pattern): boolean {
   return /advisory/i.test(value);
 }
 
-function takesSameCall({ call }: Expectation, { query }: LockSite): boolean {
+/** Whether a mock sees the site's call as an Exec, as opposed to a Query. */
+export function isExec({ query }: LockSite): boolean {
+  return calledName(query.call).includes('Exec') || calledName(query.use.expression) === 'Exec';
+}
+
+function takesSameCall({ call }: Expectation, site: LockSite): boolean {
   const expected = calledName(call);
-  if (expected === 'ExpectPrepare' || !query.method) return true;
-  const isExec = calledName(query.call).includes('Exec') || calledName(query.use.expression) === 'Exec';
-  return isExec === (expected === 'ExpectExec');
+  return expected === 'ExpectPrepare' || !site.query.method || isExec(site) === (expected === 'ExpectExec');
+}
+
+/** Whether nothing receives what a call returns. */
+export function isDiscarded(call: Node): boolean {
+  const targets = targetsOf(call);
+  return targets.length > 0
+    ? targets.every(({ text }) => text === '_')
+    : call.parent?.is('expression_statement', 'defer_statement') === true;
 }
 
 function mayTakeArguments(program: Program, expectation: Expectation, { query }: LockSite): boolean {

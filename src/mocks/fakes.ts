@@ -37,5 +37,5 @@ export function comparedStrings(suite: Suite, dir: string): Node[] {
 export function isOutdatedBy(literal: Node, { kind, before, after }: SiteChange): boolean {
   const text = stringValue(literal).toLowerCase();
   const isIn = (sql: string | undefined): boolean => sql?.toLowerCase().includes(text) === true;
-  return isIn(before.query.text.value) && (kind !== 'reworded' || !isIn(after?.query.text.value));
+  return isIn(before.query.text.value) && (kind === 'begins' || !isIn(after?.query.text.value));
 }

@@ -12,6 +12,7 @@ import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, compact, enclosingStatement, receiverOf } from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
+import { isNeverRead } from '../locks/use.ts';
 import { integerOf } from '../resolve/integers.ts';
 import { originsOf } from '../resolve/origins.ts';
 import type { Program } from '../resolve/program.ts';
@@ -20,7 +21,7 @@ import { indentOf, insertAt, insertBefore, remove, replace } from '../rewrite/st
 import { imported } from '../rewrite/symbols.ts';
 import { applyEdits, type Edit } from '../text/edits.ts';
 import type { SiteChange } from './changes.ts';
-import { type Expectation, patternsAccepting, refinement } from './expectations.ts';
+import { type Expectation, isDiscarded, patternsAccepting, refinement } from './expectations.ts';
 import { followingEdits, type Pattern } from './pattern.ts';
 
 /** Why an expectation cannot be updated. It completes "…, and argus cannot update it: ". */
@@ -154,15 +155,15 @@ function unlockEdits(following: Following): SourceEdit[] {
     throw new CannotFollow('other code refines it');
   const rows = refinement(expectation, 'WillReturnRows');
   const sources = (rows ? argumentsOf(rows) : []).flatMap((node) => originsOf(program, node, () => undefined).sources);
-  if (sources.some((source) => source.find('false').length > 0))
-    throw new CannotFollow('it tests an unlock that returns false, which can no longer happen');
+  const fails = refinement(expectation, 'WillReturnError') || sources.some((source) => source.find('false').length > 0);
+  const { expression, into } = change.before.query.use;
+  if (fails && (!isDiscarded(expression) || (into && !isNeverRead(program, into))))
+    throw new CannotFollow('it tests an unlock that fails, which the code no longer gets to see');
 
   if (change.kind === 'commits') {
     const { text, keeps } = copied(expectation, ['WillReturnError', 'Maybe']);
     return replace(expectation.chain, `${mock.text}.ExpectCommit()${text}`, { keeps: [mock, ...keeps] });
   }
-  if (refinement(expectation, 'WillReturnError'))
-    throw new CannotFollow('it tests an unlock that fails, and there is no longer an unlock');
   if (statement.parent?.children.length === 1) throw new CannotFollow('its block would be left empty');
   // Comments above a statement that stands alone are about that statement.
   const { lines } = statement.file;

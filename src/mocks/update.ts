@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { STRING_TYPES } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
-import { callTaking, declarationName } from '../go/syntax.ts';
+import { calledName, callTaking, declarationName } from '../go/syntax.ts';
 import type { Analysis } from '../locks/analyse.ts';
 import type { LockSite } from '../locks/sites.ts';
 import { destinationsOf } from '../resolve/forward.ts';
@@ -11,8 +11,15 @@ import { whyUneditable } from '../rewrite/editable.ts';
 import type { Fix, SourceEdit } from '../rewrite/fix.ts';
 import { groupBy, unique, uniqueBy } from '../text/collections.ts';
 import { contains } from '../text/edits.ts';
-import { type SiteChange, siteChanges, sitesNear } from './changes.ts';
-import { type Expectation, expectationsIn, expectationsNear, namesLock, patternsAccepting } from './expectations.ts';
+import { isPgx, type SiteChange, siteChanges, sitesNear } from './changes.ts';
+import {
+  type Expectation,
+  expectationsIn,
+  expectationsNear,
+  isDiscarded,
+  namesLock,
+  patternsAccepting,
+} from './expectations.ts';
 import { comparedStrings, isOutdatedBy } from './fakes.ts';
 import { CannotFollow, follow } from './follow.ts';
 import { isQuoteMeta } from './pattern.ts';
@@ -102,6 +109,16 @@ function caveatFor(suite: Suite, at: Node, reason: string): Obstacle {
   return new Obstacle(at, `${name} ${reason}`, 'Apply the fix with --unsafe-fixes, then update that test.');
 }
 
+/** sqlmock fails `db.Close()` unless a Close is expected for each connection that was opened. */
+function checkedClose(suite: Suite, expectations: readonly Expectation[]): Node | undefined {
+  const tests = new Set(expectations.flatMap(({ call }) => suite.testsOf(call.declaration)));
+  const declarations = suite.files.flatMap((file) => file.mentioning('ExpectClose'));
+  return declarations
+    .filter((declaration) => suite.testsOf(declaration).some((test) => tests.has(test)))
+    .flatMap(({ root }) => root?.find('call_expression') ?? [])
+    .find((call) => calledName(call) === 'Close' && !isDiscarded(call));
+}
+
 function updateSuite(
   analysis: Analysis,
   fix: Fix,
@@ -161,6 +178,15 @@ function updateSuite(
         );
       }
     }
+    const close = isPgx(site) ? undefined : checkedClose(suite, sure);
+    if (close && changes().some(({ kind, before }) => before === site && (kind === 'begins' || kind === 'pinned')))
+      update.caveats.push(
+        caveatFor(
+          suite,
+          close,
+          "checks that one connection is closed, and the lock's own is a second: it may need another ExpectClose",
+        ),
+      );
     const compared = comparedStrings(suite, site.call.file.dir);
     const change = compared.length > 0 ? changes().find(({ before }) => before === site) : undefined;
     const outdated = change && compared.find((literal) => isOutdatedBy(literal, change));

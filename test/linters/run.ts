@@ -50,7 +50,9 @@ function place(fixture: string, side: 'before' | 'after'): void {
 try {
   const fixtures = ['fixtures', 'test/mocks']
     .flatMap((dir) => fs.readdirSync(join(ROOT, dir)).map((name) => join(ROOT, dir, name)))
-    .filter((path) => basename(path).includes(process.argv[2] ?? ''));
+    .filter((path) => basename(path).includes(process.argv[2] ?? ''))
+    // One that brings its own versions of the drivers cannot share the module.
+    .filter((path) => !fs.readFileSync(path, 'utf8').includes('-- go.sum --'));
   for (const fixture of fixtures) for (const side of ['before', 'after'] as const) place(fixture, side);
   write(scratch, moduleFiles(MODULE));
 
