@@ -54,9 +54,11 @@ export function methodEffect(driver: Driver, role: string, name: string): Effect
   );
 }
 
-/** The method that has an effect on a handle of this role. */
+/** The method that has an effect on a handle of this role. A wrapper's own is listed after the one that it inherits. */
 export function methodWith(driver: Driver, role: string, effect: Effect): string | undefined {
-  return Object.entries({ ...own(driver.effects, role), ...driver.effects.any }).find(([, has]) => has === effect)?.[0];
+  return Object.entries({ ...own(driver.effects, role), ...driver.effects.any }).findLast(
+    ([, has]) => has === effect,
+  )?.[0];
 }
 
 const FUNCTIONS = new Map(DRIVERS.flatMap(({ functions = {} }) => Object.entries(functions)));

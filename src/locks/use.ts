@@ -41,6 +41,13 @@ export function useOf(call: Node, method: QueryMethod | undefined, isGorm: boole
   return use;
 }
 
+/** For `row := db.QueryRow(…)`, whose one use is a Scan: that use. Any other use is finished already. */
+export function finishedUse(program: Program, use: Use): Use {
+  const [row, ...others] = use.returnsRows ? targetsOf(use.expression) : [];
+  const [read, ...more] = row && others.length === 0 && referentOf(program, row) === row ? readsOf(program, row) : [];
+  return read && more.length === 0 && selectionFrom(read)?.name === 'Scan' ? useOf(read, undefined, false) : use;
+}
+
 /** Whether nothing looks at what is scanned into a pointer. */
 export function isNeverRead(program: Program, pointer: Node): boolean {
   const into = unparen(pointer);

@@ -12,7 +12,7 @@ import type { Edit } from '../text/edits.ts';
 export interface Imported {
   readonly name: string;
   readonly path: string;
-  readonly support?: { readonly home: Home; readonly files: readonly string[]; readonly entries?: readonly Entry[] };
+  readonly support?: { readonly home: Home; readonly entries?: readonly Entry[] };
 }
 
 /**
@@ -26,8 +26,15 @@ export interface SourceEdit extends Edit {
   readonly keeps?: readonly Node[];
   /** It writes shared SQL out in place, with these changes. Such edits of one range combine. */
   readonly sql?: { readonly value: string; readonly edits: readonly Edit[] };
+  readonly frees?: readonly Retirement[];
   /** It deletes whole lines, so a blank line beside it may have to go too. */
   readonly wholeLines?: true;
+}
+
+/** Deletions that are due once every one of `users` has been deleted, by one fix or by several. */
+export interface Retirement {
+  readonly users: readonly Node[];
+  readonly edits: readonly SourceEdit[];
 }
 
 /** Edits that apply as one. */

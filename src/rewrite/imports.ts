@@ -2,14 +2,15 @@ import type { GoFile, Import } from '../go/file.ts';
 import { leadingStart, nextLineStart, startsLine } from '../go/layout.ts';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
+import type { Module } from '../project/modules.ts';
 import { importName } from '../resolve/packages.ts';
-import type { Program } from '../resolve/program.ts';
-import { compare, uniqueBy } from '../text/collections.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { compare, groupBy, uniqueBy } from '../text/collections.ts';
 import type { Edit } from '../text/edits.ts';
 import type { Imported } from './fix.ts';
 
 function spell({ name, path, support }: Imported): string {
-  const isObvious = path.replace(/\/v\d+$/, '').endsWith(`/${name}`) && (!support || name === 'argus');
+  const isObvious = `/${path}`.replace(/\/v\d+$/, '').endsWith(`/${name}`) && (!support || name === 'argus');
   return isObvious ? quote(path) : `${name} ${quote(path)}`;
 }
 
@@ -30,16 +31,84 @@ function groupsOf(specs: readonly Import[]): Import[][] {
   return groups;
 }
 
-/** The group that goimports would put a path in: the one most like it, and never the standard library's. */
-function groupFor(groups: readonly Import[][], path: string): Import[] | undefined {
-  const likeness = (group: readonly Import[]): number =>
-    Math.max(...group.map((other) => sharedSegments(path, other.path) + (/^[^/]*\./.test(other.path) ? 0.5 : 0)));
-  return groups
-    .filter((group) => likeness(group) > 0)
-    .reduce<Import[] | undefined>(
-      (best, group) => (best && likeness(best) > likeness(group) ? best : group),
-      undefined,
-    );
+/** Import groups come in this order unless a project shows another. */
+const ORIGINS = ['standard', 'foreign', 'own'] as const;
+type Origin = (typeof ORIGINS)[number];
+
+function originOf(module: Module | undefined, path: string): Origin {
+  if (module && `${path}/`.startsWith(`${module.path}/`)) return 'own';
+  return path.split('/')[0]?.includes('.') ? 'foreign' : 'standard';
+}
+
+/** How many files are read to learn a project's habit. Past that, goimports' own layout is used. */
+const SAMPLE = 40;
+
+/** The order of a project's import groups. Its own packages have no place in it if they share the group of other modules. */
+const habitAround = remembered<readonly Origin[], GoFile>([], (program, file) => {
+  const module = program.moduleOf(file);
+  const { imports, importers } = program.scan.graph;
+  let read = 0;
+  for (const dir of new Set([
+    file.dir,
+    ...[...(importers.get(file.dir) ?? [])].sort(),
+    ...[...imports.keys()].sort(),
+  ])) {
+    if (!imports.has(dir) || program.scan.modules.containing(dir) !== module) continue;
+    for (const other of program.filesIn(dir).filter(({ generated }) => !generated)) {
+      if (read++ > SAMPLE) return ['standard', 'foreign'];
+      const groups = groupsOf(other.imports).map((group) => group.map(({ path }) => originOf(module, path)));
+      const [own, foreign] = (['own', 'foreign'] as const).map((origin) =>
+        groups.findIndex((group) => group.includes(origin)),
+      ) as [number, number];
+      if (own < 0 || foreign < 0) continue;
+      return own === foreign ? ['standard', 'foreign'] : own < foreign ? ['standard', 'own', 'foreign'] : ORIGINS;
+    }
+  }
+  return ['standard', 'foreign'];
+});
+
+interface Arrangement {
+  readonly joining: readonly { each: Imported; group: readonly Import[] }[];
+  readonly founding: readonly { members: readonly Imported[]; before: readonly Import[] | undefined }[];
+}
+
+/** Where imports go among a file's groups: into the most alike of their origin, or into new ones. */
+function arrange(
+  program: Program,
+  file: GoFile,
+  groups: readonly Import[][],
+  missing: readonly Imported[],
+): Arrangement {
+  const module = program.moduleOf(file);
+  const rankOf = (path: string): number => {
+    const habit = habitAround(program, file);
+    const origin = originOf(module, path);
+    return habit.indexOf(habit.includes(origin) ? origin : 'foreign');
+  };
+  const groupFor = (path: string): Import[] | undefined => {
+    const likeness = (group: readonly Import[]): number =>
+      Math.max(...group.map((other) => sharedSegments(path, other.path)));
+    const holding = <T>(kindOf: (path: string) => T): Import[][] =>
+      groups.filter((group) => group.some((other) => kindOf(other.path) === kindOf(path)));
+    const alike = holding((other) => originOf(module, other));
+    return (alike.length > 0 ? alike : holding(rankOf)).toSorted((a, b) => likeness(a) - likeness(b)).at(-1);
+  };
+  const homeless = groupBy(
+    missing.filter(({ path }) => !groupFor(path)),
+    ({ path }) => rankOf(path),
+  );
+  return {
+    joining: missing.flatMap((each) => {
+      const group = groupFor(each.path);
+      return group ? [{ each, group }] : [];
+    }),
+    founding: [...homeless]
+      .sort(([a], [b]) => a - b)
+      .map(([rank, members]) => ({
+        members,
+        before: groups.find((group) => group.every(({ path }) => rankOf(path) > rank)),
+      })),
+  };
 }
 
 /** Adds imports, leaving every other byte as it is. `isRemoved` tells which lines other edits delete. */
@@ -71,7 +140,11 @@ export function importEdits(
   if (!block) {
     const last = heads.findLast((node) => !isRemoved(node)) as Node;
     const declaration =
-      missing.length === 1 ? `import ${spell(missing[0] as Imported)}\n` : `import (\n${lines(missing)})\n`;
+      missing.length === 1
+        ? `import ${spell(missing[0] as Imported)}\n`
+        : `import (\n${arrange(program, file, [], missing)
+            .founding.map(({ members }) => lines(members))
+            .join('\n')})\n`;
     const next = file.declarations.find(({ start }) => start >= last.end);
     const below = nextLineStart(file, last.end - 1);
     const sharesLine = (next && next.start < below) || file.commentsIn({ start: below - 1, end: below }).length > 0;
@@ -79,19 +152,23 @@ export function importEdits(
   }
 
   const groups = groupsOf(file.imports.filter(({ spec }) => spec.parent === block && !isRemoved(spec)));
-  const homeless = missing.filter(({ path }) => !groupFor(groups, path));
-  const placed = missing.flatMap((each) => {
-    const group = groupFor(groups, each.path);
-    const follower = group?.find(({ path, alias = '' }) => (compare(path, each.path) || compare(alias, each.name)) > 0);
-    return group
-      ? [
-          at(
-            follower ? leadingStart(follower.spec) : nextLineStart(file, (group.at(-1) as Import).spec.end),
-            lines([each]),
-          ),
-        ]
-      : [];
-  });
+  const { joining, founding } = arrange(program, file, groups, missing);
   const closing = file.lines.start(file.lines.lineAt(block.end - 1));
-  return homeless.length > 0 ? [...placed, at(closing, (groups.length > 0 ? '\n' : '') + lines(homeless))] : placed;
+  return [
+    ...founding.flatMap(({ members, before }) =>
+      before?.[0] ? [at(leadingStart(before[0].spec), `${lines(members)}\n`)] : [],
+    ),
+    ...joining.map(({ each, group }) => {
+      const follower = group.find(
+        ({ path, alias = '' }) => (compare(path, each.path) || compare(alias, each.name)) > 0,
+      );
+      return at(
+        follower ? leadingStart(follower.spec) : nextLineStart(file, (group.at(-1) as Import).spec.end),
+        lines([each]),
+      );
+    }),
+    ...founding
+      .filter(({ before }) => !before)
+      .map(({ members }, i) => at(closing, (groups.length + i > 0 ? '\n' : '') + lines(members))),
+  ];
 }

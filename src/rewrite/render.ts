@@ -6,7 +6,7 @@ import { applyEdits, type Edit, type Range, settle } from '../text/edits.ts';
 
 type LineEdit = Edit & { readonly wholeLines?: true };
 
-/** Joins deletions of neighbouring lines, and takes a blank line with them where two would meet. */
+/** Joins deletions of neighbouring lines, and takes a blank line with them where two would meet or one would open a block. */
 function closeGaps(file: GoFile, edits: readonly LineEdit[]): Edit[] {
   const joined: LineEdit[] = [];
   for (const edit of edits) {
@@ -16,12 +16,19 @@ function closeGaps(file: GoFile, edits: readonly LineEdit[]): Edit[] {
     else joined.push(edit);
   }
   return joined.map((edit, i) => {
-    if (!edit.wholeLines || joined[i + 1]?.start === edit.end) return edit;
-    const blank = lineStart(file, edit.start - 1);
-    const isBlank = file.text.slice(blank, edit.start).trim() === '' && (joined[i - 1]?.end ?? 0) <= blank;
-    return isBlank && /^[ \t]*(?:[\r\n})]|$)/.test(file.text.slice(edit.end, edit.end + 200))
-      ? { ...edit, start: blank }
-      : edit;
+    if (!edit.wholeLines) return edit;
+    const [previous, next] = [joined[i - 1], joined[i + 1]];
+    const above = lineStart(file, edit.start - 1);
+    const lineAbove = file.text.slice(above, edit.start).trim();
+    const below = { start: edit.end, end: nextLineStart(file, edit.end) };
+    const lineBelow = file.text.slice(below.start, below.end).trim();
+    const opensBlock = /[{(]$/.test(lineAbove) && file.commentsIn({ start: above, end: edit.start }).length === 0;
+    if (opensBlock && lineBelow === '' && previous?.end !== edit.start && (next?.start ?? below.end) >= below.end)
+      return { ...edit, end: below.end };
+    // What is inserted below may be the end of a block.
+    const follower = next?.start === edit.end ? next.text.trim() || lineBelow : lineBelow;
+    const isSpare = lineAbove === '' && (previous?.end ?? 0) <= above && /^(?:[})]|$)/.test(follower);
+    return isSpare ? { ...edit, start: above } : edit;
   });
 }
 

@@ -23,12 +23,6 @@ export const readersOf = remembered<readonly Node[]>([], (program, literal) =>
  */
 export function editSql(program: Program, query: Query, edits: readonly Edit[]): SourceEdit[] {
   const { text, sql, call } = query;
-  if (query.varies)
-    refuse(
-      sql,
-      'the SQL differs from one path to another',
-      'Give each statement a call of its own, then run argus again.',
-    );
   const isOwn = (literal: Node): boolean =>
     !whyUneditable(program, literal.file) &&
     readersOf(program, literal).length === 1 &&
@@ -44,7 +38,7 @@ export function editSql(program: Program, query: Query, edits: readonly Edit[]):
       return { file: literal.file, start, end, text: edit.text };
     });
   }
-  if (!text.isConstant)
+  if (!text.isConstant || query.varies)
     refuse(
       call,
       'the SQL is built at run time from text that other code shares',
@@ -65,9 +59,26 @@ export function writtenOut(value: string, edits: readonly Edit[]): string {
   return quote(applyEdits(value, settle(edits)));
 }
 
-/** Turns a session lock's function into the transaction lock of the same mode. */
-export function renameToTransactionLock(program: Program, { query, fn, at }: LockSite): SourceEdit[] {
+function infixEdit({ query, fn, at }: LockSite): Edit {
   const start = at + transactionInfixAt(fn);
   const isUpperCase = query.text.value[start + 1] === 'O';
-  return editSql(program, query, [{ start, end: start, text: isUpperCase ? 'XACT_' : 'xact_' }]);
+  return { start, end: start, text: isUpperCase ? 'XACT_' : 'xact_' };
+}
+
+/** Turns a session lock's function into the transaction lock of the same mode. */
+export function renameToTransactionLock(program: Program, site: LockSite): SourceEdit[] {
+  return editSql(program, site.query, [infixEdit(site)]);
+}
+
+/** A Go literal of a lock's statement as a transaction lock, without the comment by which sqlc names it. */
+export function transactionLockText(site: LockSite): string {
+  const { call, query, fn } = site;
+  if (!query.text.isConstant || query.varies)
+    refuse(
+      call,
+      'the SQL is built at run time, away from this call',
+      'Write the statement out here, then run argus again.',
+    );
+  const text = applyEdits(query.text.value, fn.scope === 'session' ? [infixEdit(site)] : []);
+  return quote(text.replace(/^(?:--.*\r?\n)+/, '').trim());
 }

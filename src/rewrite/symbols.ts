@@ -88,5 +88,5 @@ export function support(program: Program, at: Node, driver?: Driver): Imported {
   const home = homeFor(program, at);
   const obstacle = whyNotGenerate(program, home) ?? (driver && whyNotImport(program, home, driver));
   if (obstacle) refuse(obstacle.at ?? at, obstacle.reason, obstacle.recipe);
-  return { ...imported(program, at, home.importPath, ['argus', 'arguslock']), support: { home, files: [] } };
+  return { ...imported(program, at, home.importPath, ['argus', 'arguslock']), support: { home } };
 }

@@ -1,12 +1,12 @@
-import { descentFrom } from '../../src/flow/calls.ts';
+import { calleesOf, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
-import type { Declaration } from '../../src/go/file.ts';
 import type { Node } from '../../src/go/node.ts';
 import { isLocal, lookupLocal } from '../../src/go/scope.ts';
 import {
+  addressed,
   CASE_TYPES,
   callTaking,
-  compact,
+  deferralOf,
   enclosingFunction,
   enclosingLoop,
   enclosingStatement,
@@ -17,9 +17,11 @@ import {
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { functionCalled, referentOf } from '../../src/resolve/types.ts';
+import { referentOf } from '../../src/resolve/types.ts';
 import { writesTo } from '../../src/resolve/writes.ts';
 import { refuse } from '../../src/rewrite/fix.ts';
+import { isSameName } from '../../src/rewrite/names.ts';
+import { poolOf } from './behind.ts';
 
 /* Where the lock transaction is declared: before one statement, in scope for every lock and unlock. */
 
@@ -32,15 +34,22 @@ function commonStatement(fn: Node, calls: readonly Node[]): Node {
   return first.closest(holdsAll) as Node;
 }
 
+/** `s.pg.db`, `s.pg` and `s`. */
+function prefixesOf(node: Node): Node[] {
+  const inner = node.get('operand') ?? node.get('function');
+  return [node, ...(inner ? prefixesOf(inner) : [])];
+}
+
 /** Whether the pool's expression means the same before `anchor` as at the call, and is safe to evaluate there. */
-function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite): boolean {
-  const { root } = query.handle;
+function canNamePoolAt(program: Program, anchor: Node, lock: LockSite): boolean {
+  const { call } = lock;
+  const { root, access } = poolOf(program, lock);
   if (
     firstStep(anchor) === stepOf(call) &&
     !anchor.is('labeled_statement') &&
     !stepOf(call)
       ?.find('binary_expression')
-      .some(({ operator }) => /&&|\|\|/.test(operator))
+      .some(({ operator }) => operator === '&&' || operator === '||')
   )
     return true;
   if (root.find('index_expression', 'type_assertion_expression', 'unary_expression').length > 0) return false;
@@ -48,8 +57,8 @@ function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite
   if (root.find('identifier').some((name) => lookupLocal(name.text, name) !== lookupLocal(name.text, anchor)))
     return false;
 
-  const pool = compact(root);
-  const leadsToPool = (node: Node): boolean => pool.startsWith(`${compact(node)}.`);
+  const path = prefixesOf(root);
+  const isOn = (node: Node, steps: readonly Node[]): boolean => steps.some((step) => isSameName(program, node, step));
   const passed = (anchor.parent as Node).children.filter(
     (statement) => statement.start >= anchor.start && statement.start <= call.start,
   );
@@ -59,7 +68,10 @@ function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite
   const nilChecked = passed
     .flatMap((statement) => statement.find('nil'))
     .flatMap(({ parent }) => (parent?.is('binary_expression') ? parent.children : []));
-  if (assigned.some((node) => leadsToPool(node) || compact(node) === pool) || nilChecked.some(leadsToPool))
+  if (
+    assigned.some((node) => isOn(node, path)) ||
+    nilChecked.some((node) => isOn(node, access.suffix ? path : path.slice(1)))
+  )
     return false;
 
   // A guard may be all that keeps `s.pg.db` from a nil pointer.
@@ -73,21 +85,15 @@ function canNamePoolAt(program: Program, anchor: Node, { call, query }: LockSite
   if (isGuarded && root.find('selector_expression', 'call_expression').length > 1) return false;
   // A method that reconnects, or connects late, replaces the pool under a lock transaction made earlier.
   const field = referentOf(program, root);
-  const replacers =
-    field && !isLocal(field)
-      ? writesTo(program, field).map(
-          ({ at }) => at.is('selector_expression', 'identifier') && !at.parent?.is('keyed_element') && at.declaration,
-        )
-      : [];
+  const replacers = (field && !isLocal(field) ? writesTo(program, field) : [])
+    .filter(({ at }) => at.is('selector_expression', 'identifier') && !at.parent?.is('keyed_element'))
+    .flatMap(({ at }) => enclosingFunction(at) ?? []);
   const calls = passed
     .flatMap((statement) => statement.find('call_expression'))
     .filter((other) => other.start < call.start || enclosingLoop(call)?.within(anchor));
-  return (
-    !replacers.some(Boolean) ||
-    !descentFrom(program, calls).calls.some((other) =>
-      replacers.includes(functionCalled(program, other)?.declaration as Declaration),
-    )
-  );
+  if (replacers.length === 0) return true;
+  const { calls: below, unknown } = descentFrom(program, calls);
+  return !unknown && !below.some((other) => calleesOf(program, other).functions.some((fn) => replacers.includes(fn)));
 }
 
 /** Go forbids a jump over a declaration. */
@@ -101,23 +107,34 @@ function jumpOver(fn: Node, anchor: Node): Node | undefined {
 }
 
 /** A lock in a callback shares the function's variable, so the callback must run at once. */
-function runsAtOnce(fn: Node, call: Node): boolean {
+function runsAtOnce(program: Program, fn: Node, call: Node): boolean {
   const closure = enclosingFunction(call) as Node;
   if (closure === fn) return true;
   const runner = invocationOf(closure) ?? callTaking(closure);
   return (
-    runner !== undefined &&
-    !runner.parent?.is('go_statement', 'defer_statement') &&
-    !/\.Go$/.test(runner.get('function')?.text ?? '') &&
-    runsAtOnce(fn, closure)
+    runner !== undefined && !deferralOf(runner) && !startsGoroutine(program, runner) && runsAtOnce(program, fn, closure)
   );
+}
+
+/** The declaration that leads into a lock's statement, such as the `var acquired bool` that it fills, or else that statement. */
+export function withDeclarations(statement: Node): Node {
+  const above = statement.parent?.children[statement.index - 1];
+  const touches = above && above.file.lines.lineAt(above.end) + 1 === statement.line;
+  const scanned = statement.find('unary_expression').flatMap((node) => addressed(node) ?? []);
+  const isInert = (spec: Node): boolean =>
+    spec.is('const_spec') ||
+    (!spec.get('value') &&
+      spec.all('name').every((name) => scanned.some((use) => lookupLocal(use.text, use) === name)));
+  return touches && above.is('var_declaration', 'const_declaration') && above.children.every(isInert)
+    ? above
+    : statement;
 }
 
 /** `outOfLoops` lifts it above the loops around it where it can, so that one `defer` serves them. */
 export function anchorOf(program: Program, { fn: owner, locks, unlocks }: Span, outOfLoops: boolean): Node {
   const fn = owner as Node;
   const first = locks[0] as LockSite;
-  const late = locks.find(({ call }) => !runsAtOnce(fn, call));
+  const late = locks.find(({ call }) => !runsAtOnce(program, fn, call));
   if (late)
     refuse(
       late.call,

@@ -1,9 +1,18 @@
-import { calledName } from '../../src/go/syntax.ts';
+import { firstStep, stepOf } from '../../src/flow/graph.ts';
+import { calledName, enclosingStatement, receiverOf, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
+import { relayOf } from '../../src/locks/generated.ts';
+import type { Query } from '../../src/locks/queries.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { pointsToBool } from '../../src/locks/use.ts';
-import { requireEditable } from '../../src/rewrite/editable.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { referencesTo } from '../../src/resolve/references.ts';
+import { textsOf } from '../../src/resolve/strings.ts';
+import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { LOCK_MENTION } from '../../src/sql/functions.ts';
+import { library } from '../../src/support/library.ts';
+import { poolOf } from './behind.ts';
+import { isDropped, readsOneRow } from './results.ts';
 
 /* What a lock or unlock call must be like to be rewritten. */
 
@@ -14,36 +23,83 @@ export const LEADER =
 const ALONE =
   'Send the lock function alone, as `SELECT pg_advisory_lock($1)`, straight to the pool; then run argus again.';
 
-const ROUTES = {
-  prepared: 'it is a prepared statement, which runs on any connection of the pool',
-  batch: 'it is queued in a batch',
-  indirect: 'it is sent through a helper or another library',
-} as const;
-
 /** A lock or unlock must be a statement of its own, on a pool that generated code can name. */
-export function requirePlainCall({ program }: Context, { call, query }: LockSite): void {
-  const { route, handle, statement } = query;
-  if (query.varies) refuse(query.sql, 'the SQL differs from one path to another', ALONE);
-  if (route === 'generated') requireEditable(program, call, query.sql.file);
-  else if (route !== 'direct') refuse(call, ROUTES[route], ALONE);
+export function requirePlainCall({ program, analysis }: Context, site: LockSite): void {
+  const { call, query, fn } = site;
+  const { route, statement } = query;
+  if (query.varies) {
+    const alike = analysis.sites.filter((other) => other.call === call && other.fn.action === fn.action);
+    if (!textsOf(program, query.sql).every(({ value }) => alike.some((other) => other.query.text.value === value)))
+      refuse(
+        query.sql,
+        'on another path this call sends other SQL',
+        'Give each statement a call of its own, then run argus again.',
+      );
+  }
+  if (route === 'batch') refuse(call, 'it is queued in a batch', ALONE);
+  if ((route === 'indirect' || route === 'generated') && !relayOf(program, query))
+    refuse(call, 'it is sent through a function whose call of the database cannot be written out here', ALONE);
   if (statement.calls.length > 1 || (statement.shape !== 'plain' && statement.shape !== 'locks-only')) {
     refuse(call, 'the statement does more than call the lock function', ALONE);
   }
-  if (handle.role === 'pool' && !handle.access)
+  if (route === 'direct' && query.handle.role === 'pool' && !query.handle.access)
     refuse(call, 'the pool is behind a wrapper that hides it', OWN_CONNECTION);
+  if (query.handle.role === 'pool') poolOf(program, site);
+}
+
+/** The calls between the pool and the query, such as gorm's `WithContext`, must exist on the lock transaction too. */
+function requireKnownModifiers({ call, query: { route, handle } }: LockSite): void {
+  const type = handle.driver?.support.newLockTx.slice('New'.length);
+  const chain = route === 'direct' ? (receiverOf(call)?.find('call_expression') ?? []) : [];
+  const unknown = chain.find(
+    (link) =>
+      link.start === handle.root.start &&
+      link.end > handle.root.end &&
+      !library().byName.has(`${type}.${calledName(link)}`),
+  );
+  if (unknown)
+    refuse(
+      unknown,
+      `the lock transaction has no ${calledName(unknown)} method`,
+      'Leave that call out, then run argus again.',
+    );
+}
+
+/** Whether a call hands back one row that is neither dropped nor read at once. */
+function isRowLeftUnread(program: Program, { call, query }: LockSite): boolean {
+  const relay = relayOf(program, query);
+  const isRow = relay ? relay.returns === 'results' && readsOneRow(relay.name) : readsOneRow(calledName(call));
+  if (!isRow || query.use.expression !== call || (!relay && isDropped(call))) return false;
+  const [row] = targetsOf(call);
+  const uses = row && referentOf(program, row) === row && !row.parent?.get('type') ? referencesTo(program, row) : [];
+  const next = enclosingStatement(call)?.next;
+  return !(
+    uses[0] &&
+    next &&
+    stepOf(uses[0]) === firstStep(next) &&
+    uses.every((use) => ['Scan', 'Err'].includes(selectionFrom(use)?.name ?? ''))
+  );
 }
 
 export function requireMovableLock(context: Context, site: LockSite): void {
   const { call, query, fn } = site;
   requirePlainCall(context, site);
-  if (!query.method?.onLockTx)
+  const relay = relayOf(context.program, query);
+  if (!(relay?.method ?? query.method)?.onLockTx)
     refuse(
       call,
-      `the lock transaction has no ${calledName(call)} method`,
+      `the lock transaction has no ${relay?.name ?? calledName(call)} method`,
       'Use Exec, or QueryRow and Scan; then run argus again.',
     );
+  requireKnownModifiers(site);
+  if (isRowLeftUnread(context.program, site))
+    refuse(
+      call,
+      "a lock transaction runs its statement when the row is scanned, and this row's Scan cannot be seen",
+      'Call Scan on it here, or use Exec; then run argus again.',
+    );
   if (fn.isTry && query.statement.shape !== 'plain') refuse(call, "the SQL reshapes the try-lock's answer", ALONE);
-  if (/\bPrepareStmt\b/.test(call.text))
+  if (call.find('keyed_element').some(({ children }) => children[0]?.text === 'PrepareStmt'))
     refuse(
       call,
       'the call turns on PrepareStmt, whose statements run anywhere in the pool',
@@ -52,14 +108,17 @@ export function requireMovableLock(context: Context, site: LockSite): void {
   requireUnnamedColumn(context, site);
 }
 
+/** Whether the result is read by position, as `QueryRow(…).Scan` and gorm's `Row().Scan` do. */
+function readsRow({ method, use }: Query): boolean {
+  const scanned = use.expression.is('call_expression') ? receiverOf(use.expression) : undefined;
+  const isOfRow = scanned?.is('call_expression') === true && calledName(scanned) === 'Row';
+  return isOfRow || (method?.into === undefined && !method?.builds);
+}
+
 /** Renaming the function renames its result column. */
 export function requireUnnamedColumn({ program }: Context, { call, query }: LockSite): void {
   const { into } = query.use;
-  const scansByName =
-    into &&
-    !/^(?:database\/sql|pgx)/.test(query.handle.driver?.name ?? '') &&
-    !/Row/.test(query.use.expression.text) &&
-    !pointsToBool(program, into);
+  const scansByName = into && !readsRow(query) && !pointsToBool(program, into);
   const isRepeated =
     [...query.text.value.matchAll(LOCK_MENTION)].length > query.statement.calls.length &&
     /\bfrom\b/i.test(query.text.value);

@@ -2,18 +2,22 @@ import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
 import { leadingStart, lineStart, startsLine } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { lookupLocal } from '../../src/go/scope.ts';
-import { argumentsOf, calledName, enclosingStatement, ownNodes, resultsOf } from '../../src/go/syntax.ts';
+import { argumentsOf, calleeOf, enclosingLoop, enclosingStatement, ownNodes, resultsOf } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
-import { lookup } from '../../src/resolve/packages.ts';
+import { readsOf } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { referencesTo } from '../../src/resolve/references.ts';
+import { referentOf } from '../../src/resolve/types.ts';
+import { buildsError, isCaptured, isErrorVariable } from '../../src/rewrite/errors.ts';
 import type { SourceEdit } from '../../src/rewrite/fix.ts';
-import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
-import { indent, indentOf, insertAt, remove, replace } from '../../src/rewrite/statements.ts';
+import { drop, indent, indentOf, insertAt } from '../../src/rewrite/statements.ts';
 import { freshLocal, imported } from '../../src/rewrite/symbols.ts';
-import { movableDeferral } from './inline.ts';
+import { withDeclarations } from './anchor.ts';
+import { dispensableStatements } from './drop-unlock.ts';
 import { spellPool } from './pool.ts';
+import { type Returns, returnsThroughClosure } from './returns.ts';
+import { contextOf, sendThrough } from './send.ts';
+import { withLeftovers } from './unlock.ts';
 
 /*
  *     return pgx.BeginFunc(ctx, argus.LockPool(pool), func(tx pgx.Tx) error {
@@ -31,37 +35,73 @@ import { spellPool } from './pool.ts';
 export interface Wrappable {
   readonly fn: Node;
   readonly lock: LockSite;
+  /** More than one if the call's SQL is chosen in branches. */
+  readonly locks: readonly LockSite[];
+  readonly unlocks: readonly LockSite[];
   readonly first: Node;
-  readonly deferral: Node;
+  /** The statements of the unlocks, which go. */
+  readonly dropped: readonly Node[];
+  readonly returns: Returns;
 }
 
 type Hazard = (program: Program, part: Wrappable) => boolean;
 
-const returnsMoreThanError: Hazard = (program, { fn, first }) => {
-  const results = resultsOf(fn);
-  return results.length !== 1 || results[0]?.type.text !== 'error' || lookup(program, 'error', first) !== undefined;
+/** The `defer` statements that move into the closure. */
+function deferralsKept({ fn, first, dropped }: Wrappable): Node[] {
+  return ownNodes(fn, 'defer_statement').filter((node) => node.start >= first.start && !dropped.includes(node));
+}
+
+/** The closure's end must free the lock when the unlock did: after the same work and the same deferred calls. */
+const unlocksEarlier: Hazard = (program, part) => {
+  const { fn, lock, dropped } = part;
+  const last = dropped.at(-1) as Node;
+  if (dropped.some((node) => node.parent?.children.every((other) => dropped.includes(other)))) return true;
+  if (ownNodes(fn, 'defer_statement').includes(last))
+    return (
+      dropped.length > 1 ||
+      last.start < lock.call.start ||
+      enclosingLoop(last) !== undefined ||
+      deferralsKept(part).some(({ start }) => start < last.start)
+    );
+  const leavesAtOnce = ({ next }: Node): boolean =>
+    next !== undefined &&
+    (dropped.includes(next) ||
+      (ownNodes(fn, 'return_statement').includes(next) &&
+        next.find('call_expression').every((call) => buildsError(program, call)) &&
+        next.find('unary_expression').every(({ operator }) => operator !== '<-')));
+  return deferralsKept(part).length > 0 || !dropped.every(leavesAtOnce);
 };
 
-/** The closure's returns would bypass a named result, which deferred calls may read or set. */
-const usesNamedResult: Hazard = (program, { fn, first }) => {
-  const name = resultsOf(fn)[0]?.name;
-  const hasBareReturn = ownNodes(fn, 'return_statement').some(
-    ({ start, children }) => start >= first.start && children.length === 0,
-  );
-  return name !== undefined && (hasBareReturn || referencesTo(program, name).some(({ start }) => start >= first.start));
-};
+/** The closure's returns bypass a named result, which calls that it defers may read or set. */
+const defersOnResult: Hazard = (program, part) =>
+  deferralsKept(part).length > 0 && resultsOf(part.fn).some(({ name }) => name && isCaptured(program, name));
 
-/** A `:=` that assigned an outer variable would declare a new one. */
-const redeclares: Hazard = (_, { fn, first }) =>
+/** A `:=` that assigned an outer variable would declare a new one. For an error that nothing else sees, that is the same. */
+const redeclares: Hazard = (program, { fn, first }) =>
   fn
     .list('body')
     .filter(({ start }) => start >= first.start)
     .flatMap((statement) => (statement.is('labeled_statement') ? statement.children : [statement]))
     .flatMap((statement) => (statement.is('short_var_declaration') ? statement.list('left') : []))
-    .some((name) => name.text !== '_' && (lookupLocal(name.text, name) ?? name).start < first.start);
+    .some((name) => {
+      const outer = lookupLocal(name.text, name);
+      if (!outer || outer.start >= first.start) return false;
+      const reads = readsOf(program, outer);
+      const bothStayUsed =
+        (outer.parent?.is('parameter_declaration') || reads.some(({ start }) => start < name.start)) &&
+        reads.some(({ start }) => start >= (enclosingStatement(name) as Node).end);
+      return (
+        !bothStayUsed ||
+        isCaptured(program, outer) ||
+        ![outer, name].every((variable) => isErrorVariable(program, variable))
+      );
+    });
 
-const recovers: Hazard = (_, { fn, first }) =>
-  fn.find('call_expression').some((call) => call.start >= first.start && calledName(call) === 'recover');
+const recovers: Hazard = (program, { fn, first }) =>
+  fn
+    .find('call_expression')
+    .map(calleeOf)
+    .some((callee) => callee.start >= first.start && callee.text === 'recover' && !referentOf(program, callee));
 
 const jumpsAcross: Hazard = (_, { fn, first }) =>
   ownNodes(fn, 'goto_statement').some(
@@ -69,52 +109,59 @@ const jumpsAcross: Hazard = (_, { fn, first }) =>
   );
 
 /** The context is evaluated once more, for BeginFunc. */
-const buildsContext: Hazard = (_, { lock }) =>
-  (argumentsOf(lock.call)[0] as Node).find('call_expression').some((call) => argumentsOf(call).length > 0);
+const buildsContext: Hazard = (program, { lock }) =>
+  contextOf(program, lock)
+    ?.find('call_expression')
+    .some((call) => argumentsOf(call).length > 0) ?? true;
 
 const sharesLines: Hazard = (_, { fn, first }) => !startsLine(fn.file, first.start) || !startsLine(fn.file, fn.end - 1);
 
-const HAZARDS = [returnsMoreThanError, usesNamedResult, redeclares, recovers, jumpsAcross, buildsContext, sharesLines];
+const HAZARDS = [unlocksEarlier, defersOnResult, redeclares, recovers, jumpsAcross, buildsContext, sharesLines];
 
 export function wrappable(program: Program, span: Span): Wrappable | undefined {
-  const {
-    fn,
-    locks: [lock, ...others],
-  } = span;
+  const { fn, locks, unlocks } = span;
+  const [lock] = locks;
   const closure = lock?.query.handle.driver?.support.closure;
-  const first = lock && enclosingStatement(lock.call);
-  if (!fn || !closure || !first || others.length > 0 || first.parent !== fn.get('body')) return undefined;
-  if (first.is('labeled_statement', 'for_statement') || firstStep(first) !== stepOf(lock.call) || span.section.retaken)
+  const statement = lock && enclosingStatement(lock.call);
+  if (!fn || !closure || !statement || statement.parent !== fn.get('body')) return undefined;
+  if (locks.some(({ call }) => call !== lock.call) || span.section.retaken) return undefined;
+  if (statement.is('labeled_statement', 'for_statement') || firstStep(statement) !== stepOf(lock.call))
     return undefined;
   if (closure.requires && !program.moduleOf(fn.file)?.requires.has(closure.requires)) return undefined;
-  const deferral = movableDeferral(program, span, first);
-  const part = deferral?.parent === first.parent ? { fn, lock, first, deferral: deferral as Node } : undefined;
+  const each = unlocks.map((unlock) => dispensableStatements(program, unlock));
+  if (each.length === 0 || each.some(({ length }) => length === 0)) return undefined;
+  const first = withDeclarations(statement);
+  const returns = returnsThroughClosure(program, fn, first);
+  const part = returns && { fn, lock, locks, unlocks, first, dropped: [...new Set(each.flat())], returns };
   return part && !HAZARDS.some((hazard) => hazard(program, part)) ? part : undefined;
 }
 
 /** With `onPool`, a plain transaction of the pool: the caller must move all database work to `tx`. */
 export function closureForm(program: Program, part: Wrappable, onPool = false): { edits: SourceEdit[]; tx: string } {
-  const { fn, lock, first, deferral } = part;
+  const { fn, lock, locks, unlocks, first, dropped, returns } = part;
   const { driver, argus, pool, extras } = spellPool(program, lock, first);
   const { path, lockPool, isMethod } = driver.support.closure as NonNullable<typeof driver.support.closure>;
   const pgx = imported(program, first, path, ['pgx', `pgx${path.slice(-2)}`]);
   const tx = freshLocal(program, first, lock, ['tx', 'lockTx']);
-  const context = (argumentsOf(lock.call)[0] as Node).text;
+  const context = (contextOf(program, lock) as Node).text;
   const beginner = onPool ? pool : `${argus.name}.${lockPool}(${pool})`;
   const opening = isMethod ? `${beginner}.BeginFunc(${context}` : `${pgx.name}.BeginFunc(${context}, ${beginner}`;
-  const uses = onPool && !lock.query.handle.access?.viaInterface ? [pgx] : [pgx, argus];
+  const uses = onPool ? [pgx] : [pgx, argus];
 
   const outer = indentOf(first);
+  const lines = (texts: readonly string[]): string => texts.map((text) => `${outer}${text}\n`).join('');
   const range = { start: leadingStart(first), end: lineStart(fn.file, fn.end - 1) };
-  const removal = remove(deferral);
-  const indents = indent(fn, range, outer.slice(fn.file.lines.indentAt(fn.end - 1).length) || '\t');
+  const inner = [
+    ...locks.flatMap((each) => sendThrough(program, each, tx)),
+    ...withLeftovers(program, unlocks, dropped.map(drop)),
+    ...returns.edits,
+  ];
+  const head = [...returns.before, `${returns.receiver} ${opening}, func(${tx} ${pgx.name}.Tx) error {`];
+  const unit = outer.slice(fn.file.lines.indentAt(fn.end - 1).length) || '\t';
   const edits = [
-    insertAt(fn, range.start, `${outer}return ${opening}, func(${tx} ${pgx.name}.Tx) error {\n`, { ...extras, uses }),
-    ...indents.filter(({ start }) => start < removal.start || start >= removal.end),
-    ...replace(lock.query.handle.root, tx),
-    ...renameToTransactionLock(program, lock),
-    removal,
-    insertAt(fn, range.end, `${outer}})\n`),
+    insertAt(fn, range.start, lines(head), { ...extras, uses }),
+    ...indent(fn, range, unit, inner),
+    insertAt(fn, range.end, lines(['})', ...returns.after])),
   ];
   return { edits, tx };
 }

@@ -8,13 +8,16 @@ import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
 import type { Rule } from '../../src/rules/rule.ts';
 import { onKeptConnection } from '../leaked-lock/connection.ts';
 import { atomicForm } from './atomic.ts';
+import { withBranches } from './branches.ts';
 import { LEADER, OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
 import { type SessionLock, sessionLocks } from './check.ts';
 import { closureForm, wrappable } from './closure.ts';
 import { commonCaveats, spanCaveats } from './conditions.ts';
+import { connectionForm } from './connection.ts';
 import { transactionForm } from './in-transaction.ts';
 import { inlineForm } from './inline.ts';
 import { keptForm } from './kept.ts';
+import { bypassCaveats } from './send.ts';
 
 function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): never {
   const other = analysis.pairing.strays.find(({ call }) => call.declaration === site.call.declaration);
@@ -34,25 +37,30 @@ function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): ne
   );
 }
 
-function onPool(context: Context, site: LockSite, span: Span): Fix[] {
-  const { program } = context;
+function onPool(context: Context, site: LockSite, own: Span): Fix[] {
+  const { program, analysis } = context;
+  const { span, parts } = withBranches(analysis, own);
   if (!span.fn) refuse(site.call, 'the lock is taken outside any function', LEADER);
   const repairs: Node[] = span.locks.map(({ call }) => call);
   const redirected = onKeptConnection(context, site, span);
   if (redirected) return [{ ...redirected, repairs }];
-  if (handsOver(context.analysis.pairing, span)) return [keptForm(context, span)];
+  if (handsOver(analysis.pairing, span)) return [keptForm(context, span)];
   for (const lock of span.locks) requireMovableLock(context, lock);
   if (endsHolding(span)) refuseUnreleased(context, site, span);
   for (const unlock of span.unlocks) requirePlainCall(context, unlock);
 
-  const caveats = [...spanCaveats(context, span), ...commonCaveats(context, span)];
+  const caveats = [
+    ...parts.flatMap((each) => [...spanCaveats(context, each), ...commonCaveats(context, each)]),
+    ...bypassCaveats(program, [...span.locks, ...span.unlocks]),
+  ];
   const part = wrappable(program, span);
-  if (!part)
-    return [{ title: 'Hold the lock in a transaction of its own', edits: inlineForm(program, span), caveats, repairs }];
-  const { edits } = closureForm(program, part);
+  const title = 'Hold the lock in a transaction of its own';
   return [
-    { title: 'Hold the lock in a transaction of its own, with BeginFunc', edits, caveats },
-    ...atomicForm(program, span, part, caveats),
+    part
+      ? { title: `${title}, with BeginFunc`, edits: closureForm(program, part).edits, caveats, repairs }
+      : { title, edits: inlineForm(program, span), caveats, repairs },
+    ...(part ? atomicForm(program, span, part, caveats) : []),
+    ...connectionForm(program, span, caveats),
   ];
 }
 
@@ -82,11 +90,14 @@ export const sessionLock: Rule<'session-lock', SessionLock> = {
       refuse(
         site.call,
         'no lock with this key and mode was found',
-        "Give it its lock's key and mode, or delete it; then run argus again.",
+        site.keys.every(({ isConstant }) => isConstant)
+          ? "Give it its lock's key and mode, or delete it; then run argus again."
+          : `Find the lock that it frees, and mend the two together. ${OWN_CONNECTION}`,
       );
     if (finding.isSound) return [annotate(context, finding)];
-    requireEditable(context.program, site.call, site.query.sql.file);
     const { role, root } = site.query.handle;
+    // On a pool, a generated query is fixed at its caller.
+    requireEditable(context.program, site.call, role === 'pool' ? site.call.file : site.query.sql.file);
     if (role === 'tx') return [transactionForm(context, site, span)];
     if (role === 'pool') return onPool(context, site, span);
     const reason =

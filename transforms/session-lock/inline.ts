@@ -5,17 +5,18 @@ import { conditionalUnlock, escapes, isPerIteration, type Span } from '../../src
 import { pointsToBool } from '../../src/locks/use.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
-import { renameToTransactionLock } from '../../src/rewrite/sql-edits.ts';
-import { append, insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
+import { append, insertBefore, remove } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
-import { anchorOf } from './anchor.ts';
+import { anchorOf, withDeclarations } from './anchor.ts';
 import { OWN_CONNECTION } from './calls.ts';
+import { bareDeferral } from './drop-unlock.ts';
 import { spellPool } from './pool.ts';
-import { bareDeferral, deadAssignment, releaseInPlace } from './unlock.ts';
+import { sendThrough } from './send.ts';
+import { releaseInPlace, withLeftovers } from './unlock.ts';
 
 /*
  *                                                  lock := argus.NewLockTx(db)
- *                                                  defer lock.Release()
+ *                                                  defer lock.Unlock()
  *     db.Exec("SELECT pg_advisory_lock($1)", k)    lock.Exec("SELECT pg_advisory_xact_lock($1)", k)
  *     defer db.Exec("SELECT pg_advisory_unlock…
  *
@@ -25,7 +26,7 @@ import { bareDeferral, deadAssignment, releaseInPlace } from './unlock.ts';
  */
 
 /** The deferred unlock, if it can move up to the declaration without passing another `defer`. */
-export function movableDeferral(program: Program, { fn, unlocks, locks }: Span, anchor: Node): Node | undefined {
+function movableDeferral(program: Program, { fn, unlocks, locks }: Span, anchor: Node): Node | undefined {
   const deferral = unlocks.length === 1 ? bareDeferral(program, unlocks[0] as LockSite) : undefined;
   if (
     !deferral ||
@@ -81,14 +82,15 @@ export function inlineForm(program: Program, span: Span): SourceEdit[] {
   const moved = outlives ? undefined : movableDeferral(program, span, anchor);
   const needsDefer = !outlives && (moved !== undefined || !isCovered(program, span));
   return [
-    insertBefore(anchor, [`${lock} := ${newLock}`, ...(needsDefer ? [`defer ${lock}.Release()`] : [])], extras),
-    ...span.locks.flatMap((site) => [
-      ...replace(site.query.handle.root, lock),
-      ...(site.fn.scope === 'session' ? renameToTransactionLock(program, site) : []),
-    ]),
+    insertBefore(
+      withDeclarations(anchor),
+      [`${lock} := ${newLock}`, ...(needsDefer ? [`defer ${lock}.Unlock()`] : [])],
+      extras,
+    ),
+    ...span.locks.flatMap((site) => sendThrough(program, site, lock)),
     ...(moved
-      ? [remove(moved), ...deadAssignment(program, span.unlocks[0] as LockSite)]
+      ? withLeftovers(program, span.unlocks, [remove(moved)])
       : span.unlocks.flatMap((unlock) => releaseInPlace(program, unlock, lock))),
-    ...missingReleases(span, `${lock}.Release()`, outlives),
+    ...missingReleases(span, `${lock}.Unlock()`, outlives),
   ];
 }

@@ -1,51 +1,26 @@
 import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
-import { deferralOf, enclosingFunction, enclosingStatement, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
+import {
+  argumentsOf,
+  callTaking,
+  enclosingStatement,
+  parametersOf,
+  selectionFrom,
+  targetsOf,
+} from '../../src/go/syntax.ts';
+import { relayOf } from '../../src/locks/generated.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { isNeverRead, pointsToBool, type Use, useOf } from '../../src/locks/use.ts';
+import { finishedUse, isNeverRead, pointsToBool, type Use } from '../../src/locks/use.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { declarationOf } from '../../src/resolve/types.ts';
+import { declarationOf, externalName, functionCalled, typeDenoted, underlying } from '../../src/resolve/types.ts';
+import { requireSteady } from '../../src/rewrite/detach.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
-import { isWithinReach } from '../../src/rewrite/ignore-comment.ts';
-import { contextSetup } from '../../src/rewrite/orphans.ts';
 import { readersOf } from '../../src/rewrite/sql-edits.ts';
-import { type Extras, remove, replace } from '../../src/rewrite/statements.ts';
-
-/** The statement that does nothing but make the call and drop its results. */
-export function discardingStatement(program: Program, { query: { use } }: LockSite): Node | undefined {
-  const { expression, into } = use;
-  if (into && !isNeverRead(program, into)) return undefined;
-  const targets = targetsOf(expression);
-  const isDropped =
-    targets.length > 0 && targets.every(({ text }) => text === '_') && expression.parent?.children.length === 1;
-  const statement = isDropped ? expression.parent?.parent : expression.parent;
-  return statement?.field === 'statement' && (isDropped || statement.is('expression_statement', 'defer_statement'))
-    ? statement
-    : undefined;
-}
-
-/** The `defer` that does nothing but unlock, if it can go without a trace: no comment is on it or reaches it. */
-export function bareDeferral(program: Program, unlock: LockSite): Node | undefined {
-  const statement = discardingStatement(program, unlock);
-  const closure = enclosingFunction(unlock.call) as Node;
-  const deferral = statement?.is('defer_statement') ? statement : statement && deferralOf(closure);
-  if (!deferral || commentsOn(deferral).length > 0 || isWithinReach(deferral.file, deferral.line)) return undefined;
-  if (deferral === statement) return deferral;
-  const body = closure.list('body');
-  const preparing = body.flatMap(
-    (other) =>
-      contextSetup(program, other) ??
-      (other.is('var_declaration') && other.find('call_expression').length === 0 ? [other] : []),
-  );
-  const hasArguments = (deferral.children[0] as Node)
-    .list('arguments')
-    .some((argument) => argument.find('call_expression').length > 0);
-  return !hasArguments && body.every((other) => other === statement || preparing.includes(other))
-    ? deferral
-    : undefined;
-}
+import { type Extras, insertAt, isDirective, remove, replace } from '../../src/rewrite/statements.ts';
+import { retirement } from './prepared.ts';
+import { dropsAnswer, withScan } from './results.ts';
 
 /** gorm's `result := db.Exec(…)`, whose only uses are `result.Error`. */
 function errorReads(program: Program, target: Node | undefined): Node[] | undefined {
@@ -55,8 +30,8 @@ function errorReads(program: Program, target: Node | undefined): Node[] | undefi
 }
 
 /** Deletes `query = "SELECT pg_advisory_unlock…"`, if only the unlock reads that value. */
-export function deadAssignment(program: Program, { query }: LockSite): SourceEdit[] {
-  const [piece, ...others] = query.text.pieces;
+function deadAssignment(program: Program, { query }: LockSite): SourceEdit[] {
+  const [piece, ...others] = query.varies ? [] : query.text.pieces;
   const statement = piece && others.length === 0 ? piece.node.parent?.parent : undefined;
   const isPlain =
     statement?.is('assignment_statement') && statement.field === 'statement' && statement.list('left').length === 1;
@@ -71,47 +46,95 @@ export function deadAssignment(program: Program, { query }: LockSite): SourceEdi
     : [];
 }
 
+/** Edits that take unlocks away, with the deletion of the SQL and prepared statements that only those needed. */
+export function withLeftovers(
+  program: Program,
+  unlocks: readonly LockSite[],
+  edits: readonly SourceEdit[],
+): SourceEdit[] {
+  const frees = unlocks.flatMap((unlock) => (unlock.query.route === 'prepared' ? [retirement(program, unlock)] : []));
+  return [
+    ...edits.map((edit) => ({ ...edit, frees })),
+    ...unlocks.flatMap((unlock) => deadAssignment(program, unlock)),
+  ];
+}
+
 /** For `row := db.QueryRow(unlock)`, whose one use is a Scan in the next statement: that statement, and that use. */
-function scanOfRow(program: Program, { query: { use, handle } }: LockSite): { statement: Node; use: Use } | undefined {
-  const [row, ...others] = use.returnsRows ? targetsOf(use.expression) : [];
-  const statement =
-    row && others.length === 0 && declarationOf(program, row) === row ? enclosingStatement(row) : undefined;
-  const [read, ...more] = row && statement?.is('short_var_declaration') ? readsOf(program, row) : [];
-  const scan = read && more.length === 0 ? selectionFrom(read) : undefined;
-  const isNext = statement?.next && read && stepOf(read) === firstStep(statement.next);
+function scanOfRow(program: Program, { query }: LockSite): { statement: Node; use: Use } | undefined {
+  const use = finishedUse(program, query.use);
+  const statement = enclosingStatement(query.use.expression);
+  const isNext = use !== query.use && statement?.next && stepOf(use.expression) === firstStep(statement.next);
+  return isNext &&
+    statement.is('short_var_declaration') &&
+    query.handle.driver?.name !== 'gorm' &&
+    statement.file.commentsIn(statement).length === 0
+    ? { statement, use }
+    : undefined;
+}
+
+/** Moves a deferred call into a closure, so that all of it is evaluated when the function ends. */
+export function inClosure(program: Program, call: Node): SourceEdit[] {
+  requireSteady(program, call.find('identifier'));
+  return [insertAt(call, call.start, 'func() { '), insertAt(call, call.end, ' }()')];
+}
+
+/** Go evaluates a deferred call's arguments at once, so `defer check(unlock)` would unlock before the work. */
+function deferredWhole(program: Program, unlock: Node): SourceEdit[] {
+  const deferral = enclosingStatement(unlock);
+  const call = deferral?.is('defer_statement') ? deferral.children[0] : undefined;
+  return call && call !== unlock ? inClosure(program, call) : [];
+}
+
+/** Whether a call's result and error go to a function of the user's that ignores the result and accepts nil for it. */
+function resultIsIgnored(program: Program, call: Node): boolean {
+  const wrapper = callTaking(call);
+  const fn = wrapper && argumentsOf(wrapper).length === 1 ? functionCalled(program, wrapper) : undefined;
+  const [result, ...others] = fn ? parametersOf(fn) : [];
   if (
-    !statement ||
-    !isNext ||
-    scan?.name !== 'Scan' ||
-    handle.driver?.name === 'gorm' ||
-    statement.file.commentsIn(statement).length > 0
+    !result ||
+    others.length !== 1 ||
+    (result.name && result.name.text !== '_' && readsOf(program, result.name).length > 0)
   )
-    return undefined;
-  return { statement, use: useOf(read, undefined, false) };
+    return false;
+  const type = typeDenoted(program, result.type);
+  return (
+    ['any', 'database/sql.Result'].includes(externalName(type) ?? '') ||
+    underlying(program, type)?.is('interface_type') === true
+  );
 }
 
 /** Turns an unlock into a release of `lock` in the same place. What handles its error stays. */
 export function releaseInPlace(program: Program, unlock: LockSite, lock: string, extras: Extras = {}): SourceEdit[] {
+  const answerType = relayOf(program, unlock.query)?.answer;
+  if (answerType && externalName(typeDenoted(program, answerType)) === 'bool' && !dropsAnswer(unlock.call)) {
+    const { pointer, edits } = withScan(program, unlock.call, 'bool', 'released');
+    return [...edits, ...replace(unlock.call, `${lock}.ReleaseInto(${pointer})`, extras)];
+  }
   const row = scanOfRow(program, unlock);
   const { expression, yields, into } = row?.use ?? unlock.query.use;
   const answer = into && !isNeverRead(program, into) ? into : undefined;
   const recipe = 'Keep only the error of the unlock, or scan its answer into a bool; then run argus again.';
   if (answer && !pointsToBool(program, answer))
     refuse(answer, "the unlock's answer is read into something other than a bool", recipe);
-  const call = answer ? `${lock}.ReleaseInto(${answer.text})` : `${lock}.Release()`;
+  const isStatement = expression.parent?.is('expression_statement', 'defer_statement', 'go_statement');
+  // A linter directive on the statement would be left with nothing to suppress.
+  const isExcused = commentsOn(expression.parent as Node).some((comment) => isDirective(expression.file, comment));
+  const release = isStatement && !isExcused ? 'Unlock' : 'Release';
+  const call = answer ? `${lock}.ReleaseInto(${answer.text})` : `${lock}.${release}()`;
   const keeps = [...(extras.keeps ?? []), ...(answer ? [answer] : [])];
   const edits = [
-    ...replace(expression, call, { ...extras, keeps }),
-    ...deadAssignment(program, unlock),
+    ...withLeftovers(program, [unlock], replace(expression, call, { ...extras, keeps })),
     ...(row ? [remove(row.statement)] : []),
+    ...deferredWhole(program, expression),
   ];
 
   const [first, second, ...others] = targetsOf(expression);
-  const isStatement = expression.parent?.is('expression_statement', 'defer_statement', 'go_statement');
   if (isStatement || yields === 'error' || (first?.text === '_' && !second)) return edits;
   if (yields === 'result-and-error' && first?.text === '_' && second && others.length === 0) {
     return [...replace(first, '', {}, { start: first.start, end: second.start }), ...edits];
   }
+  if (yields === 'result-and-error' && resultIsIgnored(program, expression))
+    return [insertAt(expression, expression.start, 'nil, '), ...edits];
   const reads = second ? undefined : errorReads(program, first);
   if (!reads) refuse(enclosingStatement(expression) ?? expression, "the unlock's result is used", recipe);
   const variable = first as Node;
