@@ -5,6 +5,8 @@ local function await(what, holds)
 end
 
 local function work()
+  -- Neovim holds edits back for 150 ms. A person is slower than that, but this script is not.
+  vim.lsp.config('argus', { flags = { debounce_text_changes = 0 } })
   vim.cmd.edit(vim.env.FILE)
   await('the finding in the saved code', function() return #vim.diagnostic.get(0) == 1 end)
   local line = vim.fn.search('return send') - 1
@@ -13,8 +15,7 @@ local function work()
   local finding = vim.diagnostic.get(0)[1]
 
   for left = 1, 0, -1 do
-    local first = vim.diagnostic.get(0)[1]
-    vim.api.nvim_win_set_cursor(0, { first.lnum + 1, first.col })
+    vim.fn.search('pg_advisory_lock')
     vim.lsp.buf.code_action({ apply = true, filter = function(action) return action.isPreferred end })
     await('the finding to go', function() return #vim.diagnostic.get(0) == left end)
   end
