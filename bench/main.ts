@@ -59,7 +59,10 @@ function astGrep(): string[] {
 function versus(name: string, timings: ReadonlyMap<Case, Timing>, ours: readonly Case[], peer: Case): string[] {
   const unit = timings.get(peer)?.ms ?? Number.NaN;
   const times = ours.map((each) => timings.get(each)?.ms ?? Number.NaN);
-  const ratios = times.map((ms) => (ms < unit ? `${figure(unit / ms, 1)}× faster` : `${figure(ms / unit, 1)}×`));
+  const ratios = times.map((ms) => {
+    if (!Number.isFinite(ms + unit)) return 'n/a';
+    return ms < unit ? `${figure(unit / ms, 1)}× faster` : `${figure(ms / unit, 1)}×`;
+  });
   return [name, `${cell(times.map((ms) => figure(ms)))} against ${figure(unit)} ms`, cell(ratios)];
 }
 
