@@ -5,6 +5,7 @@ import { runMend, runSettle } from '../engine/key-changes.ts';
 import { openSession } from '../engine/session.ts';
 import { listKeys } from '../keys/listing/list.ts';
 import { keysQuery } from '../keys/listing/query.ts';
+import { uniqueBy } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import { keysText } from '../ui/keys.ts';
 import { printable, sentence } from '../ui/terminal.ts';
@@ -26,7 +27,10 @@ async function list(paths: readonly string[], flags: KeysFlags): Promise<number>
   const { out, err } = outputs(flags);
   const session = await openSession(optionsFrom(paths, flags), RULES);
   const { keys, errors: unread } = await listKeys(session);
-  const errors = [...new View(session, session.analysis).failures(), ...unread];
+  // A registry's fault is among both if the registry is under the named paths.
+  const errors = uniqueBy([...new View(session, session.analysis).failures(), ...unread], (error) =>
+    JSON.stringify(error),
+  );
   process.stderr.write(notesText(session.notes, err) + problemsText(errors, err));
   const json = (): string => `${JSON.stringify({ version: 1, keys, errors }, undefined, 2)}\n`;
   process.stdout.write(flags.sql ? keysQuery(keys) : flags.format === 'json' ? json() : keysText(keys, out));
@@ -70,7 +74,7 @@ async function keys(paths: readonly string[], flags: KeysFlags): Promise<number>
 export function addKeys(program: Command): void {
   scanning(program, 'keys', 'list lock keys, and settle their collisions', ['json'], keys)
     .addOption(
-      new Option('--sql', 'print a query that names who holds or awaits each lock').conflicts([
+      new Option('--sql', 'print a query that shows who holds or awaits each lock, and likely leaks').conflicts([
         'merge',
         'rekey',
         'mend',
@@ -81,7 +85,9 @@ export function addKeys(program: Command): void {
     )
     .option('--into <name>', 'the key that stays')
     .addOption(
-      new Option('--rekey <name>', "two locks: drop this key's pin, which changes its value").conflicts('mend'),
+      new Option('--rekey <name>', 'two locks: give this key a value of its own, the hash of its name').conflicts(
+        'mend',
+      ),
     )
     .option('--mend', 'resolve a merge conflict in the registry')
     .option('--dry-run', 'print the patch and write nothing');

@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
+import { callersOf } from '../flow/calls.ts';
 import type { Node } from '../go/node.ts';
 import { calledName, receiverTypeName } from '../go/syntax.ts';
 import { importPathOf } from '../project/modules.ts';
-import { callsOf } from '../resolve/forward.ts';
 import type { Program } from '../resolve/program.ts';
 import { functionCalled } from '../resolve/types.ts';
 import type { KeyName } from './registry.ts';
@@ -21,8 +21,8 @@ const EMPTY_WORDS = new Set(
 
 /** Words that can be part of a name, but make a poor one by themselves. */
 const WEAK_WORDS = new Set(
-  `and app client common database do exec execute for handle helper helpers if in internal is manager once pkg repo
-   repository run service session start storage store transaction under util utils with`.split(/\s+/),
+  `and app client common database do driver exec execute for handle helper helpers if in internal is manager once pkg repo
+   repository run server service session start storage store transaction under util utils with`.split(/\s+/),
 );
 
 const JOINS = /^(?:and|for|if|in|is|under|with)$/;
@@ -66,10 +66,11 @@ function* resourcesAt(program: Program, at: Node): Generator<string> {
   yield names[0] ?? '';
   if (root?.is('function_declaration', 'method_declaration')) {
     yield receiverTypeName(root) ?? '';
-    const callers = new Set(callsOf(program, root).direct.map(({ declaration }) => declaration.names[0] ?? ''));
+    const callers = new Set(callersOf(program, root).callers.map(({ call }) => call.declaration.names[0] ?? ''));
     if (callers.size === 1) yield* callers;
     for (const call of root.find('call_expression')) {
-      if (call.start >= at.end && functionCalled(program, call)?.file.isSupport === false) yield calledName(call);
+      const work = call.start >= at.end ? functionCalled(program, call) : undefined;
+      if (work && !work.file.isSupport) yield `${receiverTypeName(work) ?? ''} ${calledName(call)}`;
     }
   }
   const stem = basename(at.file.path, '.go');

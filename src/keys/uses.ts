@@ -1,7 +1,7 @@
+import { callersOf } from '../flow/calls.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, asParameter, callTaking } from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
-import { callsOf } from '../resolve/forward.ts';
 import { withoutConversions } from '../resolve/integers.ts';
 import type { Program } from '../resolve/program.ts';
 import { referentOf } from '../resolve/types.ts';
@@ -37,7 +37,8 @@ function withCallers(program: Program, first: KeyUse): KeyUse[] {
     });
     // Of a closure and the function around it, the closure's callers come first.
     const [fn] = passed.flatMap((each) => each?.fn ?? []).sort((a, b) => b.start - a.start);
-    for (const at of fn ? callsOf(program, fn).direct : []) {
+    for (const { call: at, isHanded } of fn ? callersOf(program, fn).callers : []) {
+      if (isHanded) continue;
       const given = passed.map((each) => (each && each.fn === fn ? argumentsOf(at)[each.position] : undefined));
       const keys = use.keys.map((key, i) => {
         const argument = given[i];

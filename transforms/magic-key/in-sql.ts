@@ -1,29 +1,48 @@
 import type { Node } from '../../src/go/node.ts';
+import { Obstacle } from '../../src/go/obstacle.ts';
 import { argumentsOf } from '../../src/go/syntax.ts';
 import type { NamedKey } from '../../src/keys/changes/named-key.ts';
 import type { Query } from '../../src/locks/queries.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
+import { parameterReceiving } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
+import { externalName, typeOfDeclared } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
-import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
+import { attempt, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { editSql } from '../../src/rewrite/sql-edits.ts';
 import { insertAt } from '../../src/rewrite/statements.ts';
+import { HOLE } from '../../src/sql/placeholders.ts';
 import { groupBy } from '../../src/text/collections.ts';
 import type { Range } from '../../src/text/edits.ts';
+
+/*
+ *     db.Exec("SELECT pg_advisory_xact_lock($1)", key)                       bound
+ *     tx.Exec(argus.InlineKeys("SELECT pg_advisory_xact_lock($1)", key))     inlined
+ *
+ * Drivers send a statement without arguments by the simple protocol. With an argument they use the
+ * extended one, and the statement keeps its snapshot until the transaction's next: CREATE INDEX
+ * CONCURRENTLY then waits for the holder, and VACUUM cannot clean up. So a key is bound only where
+ * that cannot be new. Inlined, the server receives the number in the text, as it did before.
+ */
 
 type Literals = readonly (NamedKey & { readonly range: Range })[];
 
 export const BY_HAND = 'Name the key with a constant, and pass it as an argument.';
 
+/** Whether the statement would keep a snapshot with a bound key, and keeps none now. */
+function wouldKeepSnapshot({ fn, query: { args, handle, method, route } }: LockSite): boolean {
+  const driver = handle.driver?.name ?? '';
+  // bun writes arguments into the text. pgx has the simple protocol as a default for Exec alone.
+  if (args.length > 0 || driver === 'bun' || (driver.startsWith('pgx') && (route === 'batch' || method?.returnsRows)))
+    return false;
+  // A pool's statement ends with its transaction, or moves to a lock transaction, which drops the snapshot.
+  const isOnConnection = fn.scope === 'session' && (handle.role === 'conn' || handle.role === 'dedicated');
+  return handle.role !== 'pool' && !isOnConnection;
+}
+
 /** Adds bind arguments. Placeholders that are there keep their numbers. */
 function bind(program: Program, query: Query, literals: Literals): SourceEdit[] {
   const { call, statement, args, route, handle, sql, text } = query;
-  if (statement.shape === 'script')
-    refuse(
-      call,
-      'a DO block, DDL or a string of several statements takes no bind parameters',
-      'Send the lock as a statement of its own.',
-    );
   if (route !== 'direct' && route !== 'batch') refuse(call, 'the arguments are not passed with the SQL here', BY_HAND);
   if (!handle.driver)
     refuse(handle.root, "its type cannot be seen, nor therefore the driver's placeholder style", BY_HAND);
@@ -59,9 +78,43 @@ function bind(program: Program, query: Query, literals: Literals): SourceEdit[] 
   return [...editSql(program, query, changes), ...merged];
 }
 
+/** Wraps the SQL in InlineKeys, which replaces the first `$1` of the text, the first `$2`, and so on. */
+function inline(program: Program, query: Query, literals: Literals): SourceEdit[] {
+  const { call, sql, text, method, route } = query;
+  const before = text.value.slice(0, Math.max(...literals.map(({ range }) => range.start)));
+  if (/\$\d/.test(text.value) || before.includes(HOLE))
+    refuse(sql, 'other text in the SQL could be taken for the place of the key', BY_HAND);
+  const parameter = parameterReceiving(program, sql);
+  const takesString = parameter ? externalName(typeOfDeclared(program, parameter)) === 'string' : method !== undefined;
+  if (!takesString || route === 'generated' || sql.declaration !== call.declaration)
+    refuse(call, 'the SQL cannot be seen to be taken as a plain string here', BY_HAND);
+
+  const uses = literals.map(({ argus }) => argus);
+  const keys = literals.map(({ text: key, type }) => (type === 'int64' ? key : `int64(${key})`));
+  const places = literals.map(({ range: { start, end } }, i) => ({ start, end, text: `$${i + 1}` }));
+  return [
+    insertAt(sql, sql.start, `${uses[0]?.name}.InlineKeys(`, { uses }),
+    ...editSql(program, query, places),
+    insertAt(sql, sql.end, `, ${keys.join(', ')})`),
+  ];
+}
+
 /** Replaces numbers in a site's SQL with named keys. */
 export function passKeys(program: Program, site: LockSite, literals: Literals): SourceEdit[] {
   const { query } = site;
   requireEditable(program, query.call, query.sql.file);
-  return bind(program, query, literals);
+  const isScript = query.statement.shape === 'script';
+  // Away from InlineKeys, a script with `$1` in it would read as one that takes arguments, which none can.
+  if (isScript && query.text.pieces.some(({ node }) => node.declaration !== query.call.declaration))
+    refuse(
+      query.call,
+      'a DO block or a string of several statements takes no bind parameters, and this one is written elsewhere',
+      'Send the lock as a statement of its own, or write the SQL at this call.',
+    );
+  if (isScript || wouldKeepSnapshot(site)) return inline(program, query, literals);
+  const bound = attempt(() => bind(program, query, literals));
+  if (!(bound instanceof Obstacle)) return bound;
+  const inlined = attempt(() => inline(program, query, literals));
+  if (inlined instanceof Obstacle) throw bound;
+  return inlined;
 }

@@ -104,11 +104,10 @@ function merged(program: Program, file: GoFile): string {
   const takesTheirs = (code: string): boolean => {
     const [was, own, other] = [base, ours, theirs].map((items) => wordsOf(items.get(code)));
     if (own === other || other === was) return false;
-    // A side that drops an entry wins over one that only changed its comments.
-    if (own === was || other === undefined) return true;
-    if (own === undefined) return false;
-    if (was === undefined && other.includes(own) !== own.includes(other)) return other.includes(own);
-    throw new Undecidable(`both sides changed the comments of ${ours.get(code)?.key}`);
+    if (own === was) return true;
+    // Both sides added it, and one of them has a comment more.
+    if (was === undefined && own && other && other.includes(own) !== own.includes(other)) return other.includes(own);
+    throw new Undecidable(`both sides changed the lines of ${(ours.get(code) ?? theirs.get(code))?.key}`);
   };
   const dropped = [...ours].filter(([code]) => takesTheirs(code)).map(([, { node }]) => node);
   const rest = render(

@@ -88,7 +88,7 @@ export function settleKey(context: Context, from: string, into: string | undefin
       return pin ? [{ home, pin }] : [];
     });
   const [fault] = faultsOfRegistries(program);
-  if (fault) throw new UserError(`${fault.reason}. ${fault.recipe}`);
+  if (fault) throw new UserError(fault.reason);
   const name = nameFrom(from);
   const pins = pinsOf(name);
   if (pins.length === 0) throw new UserError(`no registry here pins ${from}; \`argus keys\` lists the names`);

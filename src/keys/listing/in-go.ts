@@ -71,13 +71,16 @@ function traced(program: Program, use: KeyUse): KeyUse[] {
 }
 
 function sightingOf(subject: Subject, use: KeyUse, owner: string, named: KeyUse): Sighting {
+  const { program } = subject.analysis;
   const { at, keys, site } = use;
   const values = valuesOf(use);
   const label = labelOf(named);
   const lockedAt = at === site.call ? {} : { lockedAt: placeOf(subject, site.call) };
   return {
     owner,
-    name: values ? label : keys.map((key) => labelOf({ keys: [key] }) ?? key.identity).join(', '),
+    name: values
+      ? label
+      : keys.map((key) => labelOf({ keys: [key] }) ?? sqlOfKeys(program, [key]) ?? key.identity).join(', '),
     source: !values
       ? 'run-time'
       : named.keys.some(({ registered }) => registered)
@@ -87,7 +90,7 @@ function sightingOf(subject: Subject, use: KeyUse, owner: string, named: KeyUse)
           : 'literal',
     parts: keys.length,
     values,
-    sql: sqlOfKeys(subject.analysis.program, keys),
+    sql: sqlOfKeys(program, keys),
     site: { ...placeOf(subject, at), function: site.fn.name, ...lockedAt },
     isOnPool: site.fn.scope === 'session' && site.query.handle.role === 'pool',
   };

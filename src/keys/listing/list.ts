@@ -107,10 +107,10 @@ export async function listKeys(subject: Subject): Promise<{ keys: ListedKey[]; e
     ...scripts.sightings,
   ];
   const byValue = groupBy(sightings, ({ values, owner }) => (values ? `${values}` : ` ${owner}`));
-  const faults = faultsOfRegistries(program).map(({ path, place, reason, recipe }) => ({
+  const faults = faultsOfRegistries(program).map(({ path, place, reason }) => ({
     file: subject.show(path),
     ...place?.file.lines.position(place.offset),
-    message: `${reason}. ${recipe}`,
+    message: `not analysed: ${reason}`,
   }));
   return { keys: [...byValue.values()].flatMap(keysOfOneValue).sort(inOrder), errors: [...faults, ...scripts.errors] };
 }
