@@ -1,12 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** Works that are compiled into a package's wasm file, and whose licences the package does not carry. */
-const COMPILED_IN: Readonly<Record<string, string>> = {
-  '@wasm-fmt/gofmt':
-    'gofmt.wasm also holds parts of the Go standard library (The Go Authors; BSD-3-Clause, https://go.dev/LICENSE) and of the TinyGo runtime (The TinyGo Authors; BSD-3-Clause, https://github.com/tinygo-org/tinygo).',
-  'libpg-query':
-    'libpg-query.wasm also holds libpg_query (BSD-3-Clause, https://github.com/pganalyze/libpg_query) and parts of PostgreSQL (The PostgreSQL Global Development Group; PostgreSQL License, https://www.postgresql.org/about/licence/).',
+/** Works that are compiled into a package's wasm file. The package lacks their licences, so scripts/licences holds them. */
+const COMPILED_IN: Readonly<Record<string, readonly string[]>> = {
+  '@wasm-fmt/gofmt': ['Go', 'TinyGo'],
+  'libpg-query': ['libpg_query', 'PostgreSQL'],
 };
 
 function noticeOf(dir: string): string {
@@ -14,7 +12,11 @@ function noticeOf(dir: string): string {
   const files = readdirSync(dir).filter((file) => /^(licen[cs]e|copying|notice)/i.test(file));
   if (files.length === 0) throw new Error(`${name} is bundled, and has no licence file`);
   const texts = files.sort().map((file) => readFileSync(join(dir, file), 'utf8').trim());
-  return [`== ${name} ${version} (${license}) ==`, ...texts, COMPILED_IN[name]].filter(Boolean).join('\n\n');
+  const compiledIn = (COMPILED_IN[name] ?? []).flatMap((work) => [
+    `-- ${work}, parts of which are compiled into ${name} --`,
+    readFileSync(join(import.meta.dirname, 'licences', `${work}.txt`), 'utf8').trim(),
+  ]);
+  return [`== ${name} ${version} (${license}) ==`, ...texts, ...compiledIn].join('\n\n');
 }
 
 /** The licences of the packages to which these files belong. */

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { commit } from '../src/engine/commit.ts';
 import { expectCleanGo, GO_ENV } from './support/go.ts';
 import { CLI, Project, ROOT } from './support/project.ts';
 import { goFile, numbered, places, pooled } from './support/sources.ts';
@@ -8,10 +9,10 @@ import { goFile, numbered, places, pooled } from './support/sources.ts';
 const FILES = Object.fromEntries(
   ['a', 'b', 'c'].map((name, i) => [`${name}/${name}.go`, goFile(name, pooled('Run', `${i}`))]),
 );
-/** Five generated files, then the three above. */
-const WRITES = [1, 2, 3, 4, 5, 6, 7, 8];
 
-function withFault(project, FAULT, env = {}) {
+/** In a fault, `a`, `b` or `c` stands for the turn of that package's file. */
+function withFault(project, fault, env = {}) {
+  const FAULT = fault.replace(/ ([abc]) /, (_, name) => ` ${count - 'cba'.indexOf(name)} `);
   return project.exec(process.execPath, ['--require', join(ROOT, 'test/support/fault.cjs'), CLI, 'fix', '--yes'], {
     env: { ...process.env, FAULT, ...env },
   });
@@ -19,15 +20,17 @@ function withFault(project, FAULT, env = {}) {
 
 let untouched;
 let finished;
+/** How many files the fix writes: the generated ones, then the three above. */
+let count;
 beforeAll(async () => {
   const project = new Project(FILES);
   untouched = project.snapshot();
-  expect((await project.json('fix', '--yes')).changed).toHaveLength(WRITES.length);
+  count = (await project.json('fix', '--yes')).changed.length;
   finished = project.snapshot();
 });
 
 describe.concurrent('a write lands whole or not at all', () => {
-  test.for(['fsyncSync 1 ENOSPC', 'fsyncSync 7 ENOSPC', 'renameSync 3 EIO', 'renameSync 7 EACCES'])(
+  test.for(['fsyncSync 1 ENOSPC', 'fsyncSync c ENOSPC', 'renameSync 3 EIO', 'renameSync b EACCES'])(
     '%s',
     async (fault, { expect }) => {
       const project = new Project(FILES);
@@ -52,11 +55,11 @@ describe.concurrent('a write lands whole or not at all', () => {
 
   test.for(['SIGINT', 'SIGTERM', 'SIGHUP'])('%s waits for the write to end', async (signal, { expect }) => {
     const project = new Project(FILES);
-    expect((await withFault(project, `renameSync 7 ${signal}`)).signal).toBe(signal);
+    expect((await withFault(project, `renameSync b ${signal}`)).signal).toBe(signal);
     expect(project.snapshot()).toEqual(finished);
   });
 
-  test.for(['fsyncSync 4', ...WRITES.map((n) => `renameSync ${n}`)])(
+  test.for(['fsyncSync 4', ...[1, 2, 3, 4, 5, 'a', 'b', 'c'].map((n) => `renameSync ${n}`)])(
     'after a kill at %s the module builds, and the next run finishes',
     async (point, { expect }) => {
       const project = new Project(FILES);
@@ -79,7 +82,7 @@ describe.concurrent('a write lands whole or not at all', () => {
   test('a second argus keeps out while the first writes', async ({ expect }) => {
     const project = new Project(FILES);
     const RESUME = new Project({}, { bare: true }).path('resume');
-    const first = withFault(project, 'renameSync 7 pause', { RESUME });
+    const first = withFault(project, 'renameSync b pause', { RESUME });
     await vi.waitUntil(() => project.read('a/a.go') !== FILES['a/a.go'], { timeout: 60_000 });
     const second = await project.argus('fix', '--yes');
     fs.writeFileSync(RESUME, '');
@@ -87,6 +90,107 @@ describe.concurrent('a write lands whole or not at all', () => {
     expect((await first).code).toBe(0);
     expect(project.snapshot()).toEqual(finished);
   });
+});
+
+describe.concurrent('after a kill between two files, the next fix says what it did', () => {
+  const NOTE = '// A note.\n';
+  const edit = (project, name) => project.write({ [name]: NOTE + project.read(name) });
+  const without = (snapshot, name) => ({ ...snapshot, [name]: snapshot[name].replace(NOTE, '') });
+
+  /** a/a.go has been written; b/b.go and c/c.go have not. */
+  async function killed() {
+    const project = new Project(FILES);
+    expect((await withFault(project, 'renameSync b SIGKILL')).signal).toBe('SIGKILL');
+    return project;
+  }
+  /** Settles the write, and fixes nothing more. */
+  const settle = (project) => project.argus('fix', '--yes', '--select', 'empty-name');
+
+  test('untouched, the write is finished; a check only tells of it', async ({ expect }) => {
+    const project = await killed();
+    const left = project.snapshot();
+    expect((await project.argus('check')).stderr).toContain('cut short');
+    expect(project.snapshot()).toEqual(left);
+    expect((await settle(project)).stderr).toContain('finished, in b/b.go, c/c.go');
+    expect(project.snapshot()).toEqual(finished);
+  });
+
+  test('with a written file reverted, it is undone', async ({ expect }) => {
+    const project = await killed();
+    project.write({ 'a/a.go': FILES['a/a.go'] });
+    expect((await settle(project)).stderr).toContain('a/a.go changed since, so it has been undone');
+    expect(project.snapshot()).toEqual(untouched);
+  });
+
+  test('with the generated package deleted, it is undone', async ({ expect }) => {
+    const project = await killed();
+    fs.rmSync(project.path('internal'), { recursive: true });
+    expect((await settle(project)).stderr).toContain('undone, in a/a.go');
+    expect(project.snapshot()).toEqual(untouched);
+  });
+
+  test('with an unwritten file edited, it is undone and the edit stays', async ({ expect }) => {
+    const project = await killed();
+    edit(project, 'b/b.go');
+    expect((await settle(project)).stderr).toContain('b/b.go changed since, so it has been undone');
+    expect([project.read('b/b.go').startsWith(NOTE), without(project.snapshot(), 'b/b.go')]).toEqual([true, untouched]);
+  });
+
+  test('with a written file edited, it is finished and the edit stays', async ({ expect }) => {
+    const project = await killed();
+    edit(project, 'a/a.go');
+    expect((await settle(project)).stderr).toContain('finished, in b/b.go, c/c.go');
+    expect([project.read('a/a.go').startsWith(NOTE), without(project.snapshot(), 'a/a.go')]).toEqual([true, finished]);
+  });
+
+  test('with both edited, it changes nothing and says what to do', async ({ expect }) => {
+    const project = await killed();
+    for (const name of ['a/a.go', 'b/b.go']) edit(project, name);
+    const left = project.snapshot();
+    expect(await settle(project)).toMatchObject({ code: 2, stderr: expect.stringContaining('edits to a/a.go, b/b.go') });
+    expect(project.snapshot()).toEqual(left);
+  });
+
+  test('a write that spans modules is undone in all of them', async ({ expect }) => {
+    const files = Object.assign(
+      { 'go.work': 'go 1.25\n\nuse (\n\t./m\n\t./n\n)\n' },
+      ...['m', 'n'].map((name) => ({
+        [`${name}/go.mod`]: `module example.com/${name}\n\ngo 1.25\n`,
+        [`${name}/a.go`]: goFile(name, pooled('Run')),
+      })),
+    );
+    const { changed } = await new Project(files).json('fix', '--dry-run');
+    const project = new Project(files);
+    await withFault(project, `renameSync ${changed.length} SIGKILL`);
+    edit(project, 'n/a.go');
+    expect((await project.argus('fix', '--yes', '--select', 'empty-name', 'm')).stderr).toContain('undone');
+    expect(without(project.snapshot(), 'n/a.go')).toEqual(files);
+  });
+
+  test.for([
+    '',
+    '{"pid": 1, "wri',
+    'null',
+    '{"pid": "x", "others": [], "writes": []}',
+    '{"pid": 99999999, "others": [], "writes": [{"order": 0, "path": "../out.go", "after": ""}]}',
+  ])('the journal %j is an error that names it', async (text, { expect }) => {
+    const project = new Project({ ...FILES, '.argus-fix.journal': text });
+    const left = project.snapshot();
+    const { code, stderr } = await project.argus('fix', '--yes');
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/^argus: \.argus-fix\.journal .*delete that file/)]);
+    expect(project.snapshot()).toEqual(left);
+  });
+});
+
+test('a deletion is part of the write, and is put back if the write fails', async () => {
+  const project = new Project({ old: 'old', kept: 'kept' }, { bare: true });
+  const deletion = { path: project.path('old'), before: 'old', after: undefined };
+  const change = { path: project.path('kept'), before: 'kept', after: 'new' };
+  // The second deletion of one file fails after the first has happened.
+  await expect(commit([deletion, change, deletion], [project.dir], String)).rejects.toThrow('No file was changed');
+  expect(project.snapshot()).toEqual({ old: 'old', kept: 'kept' });
+  await commit([deletion, change], [project.dir], String);
+  expect(project.snapshot()).toEqual({ kept: 'new' });
 });
 
 test('modes are kept, and a read-only file holds back only its own fixes and keys', async () => {
