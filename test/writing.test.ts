@@ -147,7 +147,10 @@ describe.concurrent('after a kill between two files, the next fix says what it d
     const project = await killed();
     for (const name of ['a/a.go', 'b/b.go']) edit(project, name);
     const left = project.snapshot();
-    expect(await settle(project)).toMatchObject({ code: 2, stderr: expect.stringContaining('edits to a/a.go, b/b.go') });
+    expect(await settle(project)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('edits to a/a.go, b/b.go'),
+    });
     expect(project.snapshot()).toEqual(left);
   });
 
@@ -218,7 +221,7 @@ describe('the self-check', () => {
   }
 
   test.for([
-    ['a syntax error', '.Release()`', '.Release(`', 'would not parse'],
+    ['a syntax error', '"xact_"', `'xact_"'`, 'would not parse'],
     ['a finding that stays', '"xact_"', '""', 'would have a session-lock finding'],
   ])('withholds a fix with %s as our bug, and the others go on', async ([, from, to, message]) => {
     const project = new Project({ 'a/a.go': goFile('a', pooled('Hit'), numbered('Spared', 1)) });
