@@ -204,15 +204,21 @@ async function go(wanted: Wanted): Promise<void> {
   // This starts PostgreSQL and PgBouncer, and names them in the environment.
   const stop = await (await import(resolve('test/support/postgres.ts'))).default();
   try {
-    const args = ['test', '-run=^$', '-bench=.', `-count=${rounds(3)}`, `-benchtime=${quick ? '10x' : '500ms'}`];
-    const results = [
-      ...run('go', args, resolve('runtime')).matchAll(/^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns\/op/gm),
-    ];
-    const rows = [...new Set(results.map(([, name]) => name as string))].filter(wanted).map((name) => {
-      const times = results.filter((result) => result[1] === name).map(([, , ns]) => Number(ns) / 1000);
-      return [name, figure(quantile(times, 0.5))];
-    });
-    printTable('Fixed code', ['Benchmark', 'µs'], rows);
+    const bench = (...args: string[]): string => run('go', ['test', '-run=^$', ...args], resolve('runtime'));
+    // One pass of a load is a whole experiment, so those are not repeated.
+    const output =
+      bench('-bench=.', '-skip=Loads', `-benchtime=${quick ? '10x' : '1s'}`) + bench('-bench=Loads', '-benchtime=1x');
+    const results = [...output.matchAll(/^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns\/op(.*)/gm)];
+    const rows = results.map(([, name = '', ns, metrics = '']) => [
+      name,
+      figure(Number(ns) / 1e6, 3),
+      metrics.trim().replace(/\s*\t\s*/g, ', '),
+    ]);
+    printTable(
+      'Fixed code',
+      ['Benchmark', 'ms', 'Also measured'],
+      rows.filter(([name = '']) => wanted(name)),
+    );
   } finally {
     await stop();
   }
