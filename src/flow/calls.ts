@@ -1,60 +1,14 @@
 import type { Node } from '../go/node.ts';
-import { argumentsOf, calledName, calleeOf, enclosingFunction, FUNCTION_TYPES, receiverOf } from '../go/syntax.ts';
+import { argumentsOf, calledName, calleeOf, enclosingFunction, receiverOf } from '../go/syntax.ts';
 import { isLibraryFunction } from '../resolve/audience.ts';
 import { callsOf, runsOf } from '../resolve/forward.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { calleesOf, functionNamedBy } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { externalName, functionCalled, memberOf, referentOf, typeOf, underlying } from '../resolve/types.ts';
-import { cached, reachable, unique } from '../text/collections.ts';
+import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
+import { cached, reachable } from '../text/collections.ts';
 
 /* The call graph. It is worked out on demand, so code that nobody asks about is never parsed. */
-
-export interface Callees {
-  /** The functions at hand that the call can run. A function of another module has no entry. */
-  readonly functions: readonly Node[];
-  /** False if it can also run a function that cannot be identified. */
-  readonly isComplete: boolean;
-}
-
-function functionNamedBy(program: Program, value: Node): Node | undefined {
-  const fn = value.is('func_literal') ? value : referentOf(program, value)?.parent;
-  return fn?.is(...FUNCTION_TYPES) ? fn : undefined;
-}
-
-/** An interface's method runs that of each concrete value that can be seen to get there. */
-function implementationsAt(program: Program, call: Node, receiver: Node): Callees {
-  const isConcrete = (node: Node): boolean => {
-    const type = typeOf(program, node);
-    if (type?.kind === 'external') return type.name !== 'any';
-    return type?.kind === 'named' && !underlying(program, type)?.is('interface_type', 'slice_type', 'map_type');
-  };
-  const { sources, unseen } = originsOf(program, receiver, (node) => isConcrete(node) || undefined);
-  const methods = sources.flatMap(
-    (source) => memberOf(program, typeOf(program, source), calledName(call), call)?.declared?.parent ?? [],
-  );
-  const functions = unique(methods.filter((method) => method.is('method_declaration')));
-  const isForwarded = methods.some((method) => !functions.includes(method));
-  return { functions, isComplete: unseen.length === 0 && sources.every(isConcrete) && !isForwarded };
-}
-
-export const calleesOf = remembered<Callees>({ functions: [], isComplete: false }, (program, call) => {
-  const fixed = functionCalled(program, call);
-  if (fixed) return { functions: [fixed], isComplete: true };
-  const callee = calleeOf(call);
-  const owner = referentOf(program, callee)?.parent;
-  const receiver = receiverOf(call);
-  if (owner?.is('method_elem') && receiver) return implementationsAt(program, call, receiver);
-  const isOutside = owner ? owner.is('type_spec', 'type_alias') : callee === call.get('function');
-  if (isOutside && !callee.is('call_expression')) return { functions: [], isComplete: true };
-  const { sources, unseen } = originsOf(
-    program,
-    call.child('function'),
-    (node) => functionNamedBy(program, node) && true,
-  );
-  const functions = sources.flatMap((source) => functionNamedBy(program, source) ?? []);
-  return { functions, isComplete: unseen.length === 0 && functions.length === sources.length };
-});
 
 /** Library calls that run their function argument in another goroutine. */
 const STARTS_GOROUTINE =

@@ -144,7 +144,11 @@ function equality(program: Program, left: Located, right: Located, known: Knowle
   if (isReply(value) && value !== 'failed' && knownValue(program, right, known) === true)
     return { truth: false, key: undefined };
   const isStable = ({ node }: Located): boolean => node.find('call_expression', 'unary_expression').length === 0;
-  if (!isStable(left) || !isStable(right)) return { truth: undefined, key: undefined };
+  // A library's getter that is compared with a string, as gorm's `Dialector.Name()` is, is taken to keep its answer.
+  const isGetter = ({ node }: Located): boolean =>
+    node.is('call_expression') && argumentsOf(node).length === 0 && !referentOf(program, calleeOf(node));
+  const isNamed = isGetter(left) && termOf(program, right).startsWith('="');
+  if (!isNamed && (!isStable(left) || !isStable(right))) return { truth: undefined, key: undefined };
   const [a = '', b = ''] = [left, right].map((side) => termOf(program, side)).sort();
   return comparison(a, b, known);
 }

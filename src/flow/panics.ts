@@ -1,12 +1,12 @@
 import type { Node } from '../go/node.ts';
 import { calledName, calleeOf, enclosingFunction, ownNodes, receiverOf } from '../go/syntax.ts';
 import { effectOf } from '../resolve/effects.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { calleesOf, originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
 import { reachable } from '../text/collections.ts';
-import { calleesOf, callersOf } from './calls.ts';
+import { callersOf } from './calls.ts';
 
 /** Import paths of the standard library have no dot before their first slash. */
 const IN_STANDARD_LIBRARY = /^[^./]+(?:\/[^.]+)?\.\w+$/;

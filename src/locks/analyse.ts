@@ -7,6 +7,7 @@ import { loadSqlParser } from '../sql/parser.ts';
 import { groupBy } from '../text/collections.ts';
 import type { Finding } from './finding.ts';
 import { isIgnored } from './ignore.ts';
+import { narrowed } from './narrowing.ts';
 import { findNests, type Nest } from './nesting.ts';
 import { collectSites, type Failure, type LockSite } from './sites.ts';
 import { handsOver, type Pairing, pairSites, type Span } from './spans.ts';
@@ -57,7 +58,8 @@ function judgeSites(
 
 export async function factsOf(program: Program, strict: boolean): Promise<Facts> {
   if (program.scan.withLocks.length > 0) await Promise.all([loadGoParser(), loadSqlParser()]);
-  const { files, sites, failures: unread } = collectSites(program);
+  const { files, sites: found, failures: unread } = collectSites(program);
+  const sites = found.map((site) => narrowed(program, site));
   const failures = program.scan.withLocks.length > 0 ? [...unread, ...faultsOfRegistries(program)] : unread;
   const pairing = pairSites(program, sites);
   const { verdicts, ignored } = judgeSites(program, sites, pairing);

@@ -162,6 +162,7 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
   ]);
   const isOnConnection = ({ call, query }: LockSite): boolean =>
     life.uses.has(query.handle.root) ||
+    lifeOf(program, query.handle.root).sources.some((source) => life.sources.some((own) => own.call === source.call)) ||
     life.guards.includes(call) ||
     (query.route !== 'direct' &&
       query.handle.role !== 'pool' &&

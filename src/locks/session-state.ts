@@ -47,12 +47,12 @@ const settingsIn = remembered<readonly SessionSetting[], readonly GoFile[]>([], 
 );
 
 /**
- * A statement that is sent to a pool and leaves something in whichever session it is given. It is looked for
+ * The statements that are sent to a pool and leave something in whichever session they are given. They are looked for
  * in the packages that open the lock's pool or lead to the lock, and in those that they import.
  */
-export function sessionSettingNear(program: Program, { call, query }: LockSite): SessionSetting | undefined {
+export function sessionSettingsNear(program: Program, { call, query }: LockSite): SessionSetting[] {
   const { sources } = originsOf(program, query.handle.root, () => undefined);
   const near = unique([call, ...sources, ...approachTo(program, [call]).functions].map(({ file }) => file.dir));
   const imported = near.flatMap((dir) => [...(program.scan.graph.imports.get(dir) ?? [])]);
-  return unique([...near, ...imported]).flatMap((dir) => settingsIn(program, program.filesIn(dir)))[0];
+  return unique([...near, ...imported]).flatMap((dir) => settingsIn(program, program.filesIn(dir)));
 }

@@ -1,15 +1,27 @@
-import { approachTo, startsGoroutine } from '../flow/calls.ts';
+import { approachTo, callersOf, startsGoroutine } from '../flow/calls.ts';
 import { solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
 import type { Obstacle } from '../go/obstacle.ts';
-import { asParameter, calledName, enclosingFunction, enclosingLoop, receiverOf, resultsOf } from '../go/syntax.ts';
+import {
+  argumentsOf,
+  asParameter,
+  calledName,
+  calleeOf,
+  enclosingFunction,
+  enclosingLoop,
+  receiverOf,
+  resultsOf,
+} from '../go/syntax.ts';
+import { isLibraryFunction } from '../resolve/audience.ts';
 import { effectOf } from '../resolve/effects.ts';
 import { argumentFor, callsOf, readsOf } from '../resolve/forward.ts';
 import { handleOf } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
-import { limitOfOne } from '../resolve/pool-size.ts';
+import { qualifiedName } from '../resolve/packages.ts';
+import { isPoolOfOne } from '../resolve/pool-size.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, referentOf, typeDenoted } from '../resolve/types.ts';
+import { writesTo } from '../resolve/writes.ts';
 import { lifeOf } from './connection.ts';
 import { type Leak, leakOf } from './leaks.ts';
 import { outcomesOf, workIn } from './section.ts';
@@ -34,15 +46,19 @@ const report = (why: string): Verdict => ({ state: 'uncontrolled', why });
 
 /** Whether a transaction runs on a connection that the code holds for longer, so that its session lock is that connection's. */
 function isOnHeldConnection(program: Program, site: LockSite, span: Span, pairing: Pairing): boolean {
-  const { sources, isComplete } = lifeOf(program, site.query.handle.root);
+  const { sources, isComplete, calls, uses } = lifeOf(program, site.query.handle.root);
   const roles = sources.map(({ handle }) => handle.role);
   if (isComplete && roles.length > 0 && roles.every((role) => role === 'dedicated')) return true;
   const unlocks = [...span.unlocks, ...pairing.straysFor(site)];
+  // A transaction that nothing ends keeps its connection for the unlock.
+  if (
+    calls('end').length === 0 &&
+    isComplete &&
+    sources.every(({ callback }) => !callback) &&
+    unlocks.some(({ query }) => uses.has(query.handle.root))
+  )
+    return true;
   return !roles.includes('pool') && unlocks.some(({ query }) => /^(?:conn|dedicated)$/.test(query.handle.role));
-}
-
-function isPoolOfOne(program: Program, { query }: LockSite): boolean {
-  return limitOfOne(program, query.handle.root)?.certain === true;
 }
 
 /** Whether several goroutines at once can be seen to run a function that locks and unlocks. */
@@ -55,13 +71,38 @@ function isRunConcurrently(program: Program, { call }: LockSite, span: Span): bo
   return spawns.some((spawn) => enclosingLoop(spawn) && isShared(spawn));
 }
 
+/** Whether the context of a call to the program's own wrapper has been given a connection, for the wrapper to use. */
+function carriesConnection(program: Program, { call }: LockSite): boolean {
+  const [context] = argumentsOf(call);
+  const isStoring = (node: Node): boolean =>
+    node.is('call_expression') && qualifiedName(program, calleeOf(node)) === 'context.WithValue';
+  if (!context || !referentOf(program, calleeOf(call))) return false;
+  // Only a context that this function has just been given counts; what its callers pass varies.
+  const declared = referentOf(program, context);
+  const given = (declared ? writesTo(program, declared) : []).flatMap(({ at, value }) =>
+    at.end < call.start && value?.result === 0 ? value.node : [],
+  );
+  const sources = given.flatMap((value) => originsOf(program, value, (node) => isStoring(node) || undefined).sources);
+  return sources
+    .filter(isStoring)
+    .some((storing) => handleOf(program, argumentsOf(storing)[2] ?? storing, 'Exec').role === 'conn');
+}
+
+function isNeverCalled(program: Program, { call }: LockSite): boolean {
+  const fn = call.file.generated ? enclosingFunction(call) : undefined;
+  return fn !== undefined && callersOf(program, fn).callers.length === 0 && !isLibraryFunction(program, fn);
+}
+
 function judgeSessionLock(program: Program, site: LockSite, span: Span, pairing: Pairing): Verdict {
   const { name } = site.fn;
   if (span.unlocks.some(({ call, at }) => call === site.call && at > site.at) && !site.query.varies)
     return fine('the same statement unlocks it');
+  const isInDoubt = site.query.handle.role === 'mixed' || site.query.handle.role === 'unknown';
+  if (isInDoubt && carriesConnection(program, site)) return fine('its context carries one acquired connection');
+  if (isInDoubt && isNeverCalled(program, site)) return fine('nothing calls this generated query');
   switch (site.query.handle.role) {
     case 'pool':
-      if (isPoolOfOne(program, site))
+      if (isPoolOfOne(program, site.query.handle.root))
         return isRunConcurrently(program, site, span)
           ? report(`${name} on a pool of one connection: goroutines share its session, so all of them get the lock`)
           : fine('the pool has one connection, so every call shares a session');
@@ -194,7 +235,7 @@ export function judgeLock(program: Program, site: LockSite, pairing: Pairing): V
 }
 
 export function judgeLoneUnlock(program: Program, site: LockSite): Verdict {
-  if (site.query.handle.role !== 'pool' || isPoolOfOne(program, site))
+  if (site.query.handle.role !== 'pool' || isPoolOfOne(program, site.query.handle.root))
     return fine('it is an unlock that is not sent to a pool of several connections');
   return report(`${site.fn.name} on a pool, with no lock of the same key and mode to pair with`);
 }

@@ -1,8 +1,16 @@
 import type { Driver, Effect, Role } from '../drivers/driver.ts';
 import { leaseDriver } from '../drivers/leases.ts';
-import { driverType, isHandleInterface, likelyQueryMethod, methodEffect } from '../drivers/lookup.ts';
+import {
+  driverType,
+  functionEffect,
+  isHandleInterface,
+  likelyQueryMethod,
+  mayHaveEffect,
+  methodEffect,
+} from '../drivers/lookup.ts';
 import { DRIVERS } from '../drivers/table.ts';
 import type { Node } from '../go/node.ts';
+import { isLocal } from '../go/scope.ts';
 import {
   argumentsOf,
   asParameter,
@@ -11,6 +19,7 @@ import {
   isExported,
   parametersOf,
   receiverOf,
+  targetsOf,
   unparen,
 } from '../go/syntax.ts';
 import { isDefined, unique } from '../text/collections.ts';
@@ -20,7 +29,16 @@ import { originsOf } from './origins.ts';
 import { qualifiedName } from './packages.ts';
 import type { Program } from './program.ts';
 import { stringCarrying } from './strings.ts';
-import { type ExternalType, externalName, type GoType, memberOf, typeOf, typeOfDeclared, underlying } from './types.ts';
+import {
+  type ExternalType,
+  externalName,
+  type GoType,
+  memberOf,
+  referentOf,
+  typeOf,
+  typeOfDeclared,
+  underlying,
+} from './types.ts';
 
 /** What a query is sent to. */
 export interface Handle {
@@ -64,6 +82,11 @@ export function mergeHandles(root: Node, handles: readonly Handle[], complete: b
 
 /** For `db.WithContext(ctx)`, `db`. */
 function modified(program: Program, node: Node): Node | undefined {
+  const wrapping =
+    node.is('call_expression') && mayHaveEffect(calledName(node))
+      ? functionEffect(qualifiedName(program, calleeOf(node)) ?? '')
+      : undefined;
+  if (wrapping?.effect === 'unwrap') return argumentsOf(node)[wrapping.handle];
   const receiver = node.is('call_expression') ? receiverOf(node) : undefined;
   const owner = receiver && memberOf(program, typeOf(program, receiver), calledName(node), node)?.owner;
   return owner && driverType(owner.name)?.driver.modifiers?.includes(calledName(node)) ? unparen(receiver) : undefined;
@@ -80,7 +103,13 @@ function sessionRole(program: Program, start: Node, root: Node, driver: Driver):
   const as = (role: Handle['role'], assumed?: true): Handle => ({ role, root, driver, assumed });
   const made = sources.map((source) => {
     const callee = source.is('call_expression') ? calleeOf(source) : undefined;
-    if (callee && (qualifiedName(program, callee) ?? '') in driver.constructors) return as('pool');
+    if (callee && (qualifiedName(program, callee) ?? '') in driver.constructors) {
+      // gorm can be opened over a transaction or a connection of database/sql.
+      const given = source
+        .find('keyed_element')
+        .map(({ children }) => handleOf(program, children[1] as Node, 'Exec', 1).role);
+      return as(given.find((role) => role === 'tx' || role === 'conn') ?? 'pool');
+    }
     // A value taken from a context is as likely to be a transaction as a pool.
     if (callee && calledName(source) === 'Value') return as('unknown');
     return callee && calledName(source) === 'Begin' ? as('tx') : { ...as('pool', true), untraced: source };
@@ -135,8 +164,10 @@ function interfaceHandle(
   );
   const merged = mergeHandles(root, handles, unseen.length === 0);
   // A store's field may be a transaction in some copies of it, which never come here.
-  const reaching = merged.role === 'mixed' && !only ? valuesOfField(program, start) : undefined;
-  if (reaching) return interfaceHandle(program, root, start, method, depth, reaching);
+  const [owner, field] = start === root ? [start.get('operand'), referentOf(program, start)] : [root, start];
+  const reaching =
+    merged.role === 'mixed' && !only && owner && field ? valuesOfField(program, owner, field) : undefined;
+  if (reaching) return interfaceHandle(program, root, root, method, depth, reaching);
   const isBare = handles.every(({ access }) => access?.prefix === '' && access.suffix === '' && !access.viaInterface);
   const assertable = isBare && start === root && merged.driver?.support.asPool !== undefined;
   return assertable ? { ...merged, access: { prefix: '', suffix: '', viaInterface: true } } : merged;
@@ -201,14 +232,28 @@ function lockTransaction(program: Program, root: Node): Handle {
   return { role: 'tx', root, driver: sources.map(madeBy).find(isDefined) };
 }
 
-const MAX_WRAPPERS = 4;
+/** A local variable whose value comes from code that is not at hand has the library type of whatever it is assigned to. */
+function typeFromUse(program: Program, name: Node): GoType {
+  const declared = name.is('identifier') ? referentOf(program, name) : undefined;
+  const targets = (declared && isLocal(declared) ? readsOf(program, declared) : []).flatMap((read) => targetsOf(read));
+  return targets
+    .filter((target) => !target.parent?.parent?.is('short_var_declaration'))
+    .map((target) => typeOf(program, target))
+    .find(
+      (type) =>
+        driverType(externalName(type) ?? '')?.role !== undefined && externalName(type)?.endsWith('.Tx') === false,
+    );
+}
+
+/** Wrappers of wrappers are followed this deep, which also ends a cycle of them. Past it the handle is unknown. */
+const MAX_WRAPPERS = 16;
 
 /** What `receiver.method(…)` is sent to, judged from declarations and never from names. */
 export function handleOf(program: Program, receiver: Node, method: string, depth = 0): Handle {
   let root = unparen(receiver);
   for (let inner = modified(program, root); inner; inner = modified(program, root)) root = inner;
   if (depth > MAX_WRAPPERS) return unknownHandle(root);
-  const type = typeOf(program, root);
+  const type = typeOf(program, root) ?? typeFromUse(program, root);
   if (type?.kind === 'named' && type.spec.file.isSupport) {
     const leased = leaseDriver(type.spec.child('name').text);
     return leased

@@ -6,31 +6,29 @@ import {
   asParameter,
   calledName,
   enclosingFunction,
+  isReceiver,
   ownNodes,
   receiverOf,
 } from '../go/syntax.ts';
 import { runsOf } from './forward.ts';
 import { originsOf } from './origins.ts';
 import type { Program } from './program.ts';
-import { declarationOf, functionCalled, referentOf } from './types.ts';
+import { declarationOf, functionCalled } from './types.ts';
 import { onlyValueOf, writesTo } from './writes.ts';
 
 /* Elsewhere a field stands for that field of every value. Here it is followed in one value, and through one call. */
 
 /** An expression, and the calls through which its function was entered, the innermost first. */
-export interface Scoped {
+interface Scoped {
   readonly node: Node;
   readonly entries: readonly Node[];
 }
 
-const MAX_DEPTH = 12;
-
-function isReceiver(declared: Node): boolean {
-  return declared.parent?.parent?.field === 'receiver';
-}
+/** A value that is handed on more often than this is taken to be unknown, which also ends a cycle. */
+const MAX_DEPTH = 64;
 
 /** What a local name stands for: its caller's argument or receiver, or its only value. */
-export function valueOfName(program: Program, { node, entries }: Scoped): Scoped | undefined {
+function valueOfName(program: Program, { node, entries }: Scoped): Scoped | undefined {
   const declared = node.is('identifier') ? declarationOf(program, node) : undefined;
   if (!declared || !isLocal(declared)) return undefined;
   const [call, ...outer] = entries;
@@ -68,18 +66,10 @@ function fieldIn(program: Program, owner: Scoped, field: Node): Scoped | undefin
   return value && { node: value.node, entries: literal.entries };
 }
 
-/** What `x.field` stands for, where `x` can be only one value, as a lock's handle can. */
-export function valueOfField(program: Program, { node, entries }: Scoped): Scoped | undefined {
-  const field = node.is('selector_expression') ? referentOf(program, node) : undefined;
-  return field && fieldIn(program, { node: node.get('operand') as Node, entries }, field);
-}
-
 /** What `x.field` is set to in each value that can reach `x`; undefined unless all of those can be seen. */
-export function valuesOfField(program: Program, selector: Node): Node[] | undefined {
-  const field = selector.is('selector_expression') ? referentOf(program, selector) : undefined;
-  if (!field) return undefined;
+export function valuesOfField(program: Program, owner: Node, field: Node): Node[] | undefined {
   const setIn = (node: Node): Scoped | undefined => fieldIn(program, { node, entries: [] }, field);
-  const { sources, unseen } = originsOf(program, selector.get('operand') as Node, (node) => {
+  const { sources, unseen } = originsOf(program, owner, (node) => {
     const declared = node.is('identifier') ? declarationOf(program, node) : undefined;
     if (!declared || !isReceiver(declared)) return setIn(node) && true;
     const { calls, isComplete } = runsOf(program, enclosingFunction(declared) as Node);

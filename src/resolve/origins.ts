@@ -1,8 +1,22 @@
 import type { Node } from '../go/node.ts';
-import { argumentsOf, asParameter, calledName, invocationOf, ownNodes, resultsOf, unparen } from '../go/syntax.ts';
+import {
+  argumentsOf,
+  asParameter,
+  calledName,
+  calleeOf,
+  callTaking,
+  FUNCTION_TYPES,
+  ownNodes,
+  receiverOf,
+  resultsOf,
+  unparen,
+} from '../go/syntax.ts';
+import { unique } from '../text/collections.ts';
 import { runsOf } from './forward.ts';
-import type { Program } from './program.ts';
-import { functionCalled, referentOf, typeOf, underlying } from './types.ts';
+import { qualifiedName } from './packages.ts';
+import { type Program, remembered } from './program.ts';
+import { referencesTo } from './references.ts';
+import { declarationOf, functionCalled, memberOf, referentOf, typeOf, underlying } from './types.ts';
 import { type Value, writesTo } from './writes.ts';
 
 export interface Origins {
@@ -60,18 +74,21 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     if (node.is('nil')) continue;
     const guided = result === 0 ? guide(node) : undefined;
     const declared = guided ? undefined : referentOf(program, node);
-    const fn = !guided && node.is('call_expression') ? functionCalled(program, node) : undefined;
+    const isCall = !guided && node.is('call_expression');
+    const { functions = [], isComplete = true } = isCall ? calleesOf(program, node) : {};
+    const stored = isCall && functions.length === 0 ? storedInContext(program, node) : [];
     const isCollection = (): boolean =>
       underlying(program, typeOf(program, node))?.is('slice_type', 'array_type', 'map_type') === true;
 
     if (guided === true) sources.push(node);
     else if (guided) follow(guided);
-    else if (declared && !invocationOf(node)) followDeclared(declared);
-    else if (fn) {
-      if (!seen.has(node)) followResult(fn, result);
+    else if (declared) followDeclared(declared);
+    else if (functions.length > 0) {
+      if (!seen.has(node)) for (const fn of functions) followResult(fn, result);
       seen.add(node);
-    } else if (node.is('index_expression', 'type_assertion_expression', 'unary_expression'))
-      follow(node.all('operand'));
+      if (!isComplete) sources.push(node);
+    } else if (stored.length > 0) follow(stored);
+    else if (node.is('index_expression', 'type_assertion_expression', 'unary_expression')) follow(node.all('operand'));
     else if (node.is('call_expression') && calledName(node) === 'append') follow(argumentsOf(node));
     else if (node.is('composite_literal') && isCollection()) {
       follow(
@@ -80,4 +97,70 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     } else if (!(node.is('call_expression') && calledName(node) === 'make')) sources.push(node);
   }
   return { sources: [...new Set(sources)], unseen };
+}
+
+export interface Callees {
+  /** The functions at hand that the call can run. A function of another module has no entry. */
+  readonly functions: readonly Node[];
+  /** False if it can also run a function that cannot be identified. */
+  readonly isComplete: boolean;
+}
+
+export function functionNamedBy(program: Program, value: Node): Node | undefined {
+  const fn = value.is('func_literal') ? value : referentOf(program, value)?.parent;
+  return fn?.is(...FUNCTION_TYPES) ? fn : undefined;
+}
+
+/** An interface's method runs that of each concrete value that can be seen to get there. */
+function implementationsAt(program: Program, call: Node, receiver: Node): Callees {
+  const isConcrete = (node: Node): boolean => {
+    const type = typeOf(program, node);
+    if (type?.kind === 'external') return type.name !== 'any';
+    return type?.kind === 'named' && !underlying(program, type)?.is('interface_type', 'slice_type', 'map_type');
+  };
+  const { sources, unseen } = originsOf(program, receiver, (node) => isConcrete(node) || undefined);
+  const methods = sources.flatMap(
+    (source) => memberOf(program, typeOf(program, source), calledName(call), call)?.declared?.parent ?? [],
+  );
+  const functions = unique(methods.filter((method) => method.is('method_declaration')));
+  const isForwarded = methods.some((method) => !functions.includes(method));
+  return { functions, isComplete: unseen.length === 0 && sources.every(isConcrete) && !isForwarded };
+}
+
+/** The functions that a call can run, through interfaces and function values too. */
+export const calleesOf: (program: Program, call: Node) => Callees = remembered<Callees>(
+  { functions: [], isComplete: false },
+  (program, call) => {
+    const fixed = functionCalled(program, call);
+    if (fixed) return { functions: [fixed], isComplete: true };
+    const callee = calleeOf(call);
+    const owner = referentOf(program, callee)?.parent;
+    const receiver = receiverOf(call);
+    if (owner?.is('method_elem') && receiver) return implementationsAt(program, call, receiver);
+    const isOutside = owner ? owner.is('type_spec', 'type_alias') : callee === call.get('function');
+    if (isOutside && !callee.is('call_expression')) return { functions: [], isComplete: true };
+    const { sources, unseen } = originsOf(
+      program,
+      call.child('function'),
+      (node) => functionNamedBy(program, node) && true,
+    );
+    const functions = sources.flatMap((source) => functionNamedBy(program, source) ?? []);
+    return { functions, isComplete: unseen.length === 0 && functions.length === sources.length };
+  },
+);
+
+/** For `ctx.Value(key)`: every value that `context.WithValue` stores under that key. */
+function storedInContext(program: Program, call: Node): Node[] {
+  const [key] = calledName(call) === 'Value' ? argumentsOf(call) : [];
+  const nameIn = (node: Node): Node | undefined =>
+    node.find('identifier', 'type_identifier', 'field_identifier').at(-1);
+  const name = key && nameIn(key);
+  const declared = name && declarationOf(program, name);
+  return (declared ? referencesTo(program, declared) : []).flatMap((use) => {
+    const argument = use.closest((node) => callTaking(node) !== undefined);
+    const storing = argument?.index === 1 ? callTaking(argument) : undefined;
+    return (
+      (storing && qualifiedName(program, calleeOf(storing)) === 'context.WithValue' && argumentsOf(storing)[2]) || []
+    );
+  });
 }

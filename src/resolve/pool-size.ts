@@ -2,27 +2,30 @@ import { dirname } from 'node:path';
 import { driverType } from '../drivers/lookup.ts';
 import type { GoFile } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
-import { addressed, argumentsOf, CASE_TYPES, invocationOf, receiverOf, targetsOf, wholeName } from '../go/syntax.ts';
+import {
+  addressed,
+  argumentsOf,
+  CASE_TYPES,
+  calleeOf,
+  invocationOf,
+  receiverOf,
+  targetsOf,
+  wholeName,
+} from '../go/syntax.ts';
 import type { Module } from '../project/modules.ts';
 import { integerOf, withoutConversions } from './integers.ts';
 import { type Origins, originsOf } from './origins.ts';
+import { qualifiedName } from './packages.ts';
 import { type Program, remembered } from './program.ts';
-import { constantString } from './strings.ts';
+import { constantString, textsOf } from './strings.ts';
 import { externalName, functionCalled, memberOf, referentOf, typeOf } from './types.ts';
-
-/** A statement that limits a pool to one connection. */
-export interface Limit {
-  readonly at: Node;
-  /** Whether the pool in question always runs under it. */
-  readonly certain: boolean;
-}
 
 function isLibraryValue(program: Program, node: Node): boolean {
   return driverType(externalName(typeOf(program, node)) ?? '') !== undefined;
 }
 
 /** The calls that open a pool, followed through the libraries' own wrappers and accessors. */
-function openingsOf(program: Program, pool: Node): Origins {
+export function openingsOf(program: Program, pool: Node): Origins {
   return originsOf(program, pool, (node) => {
     if (node.is('selector_expression') && !referentOf(program, node) && isLibraryValue(program, node))
       return node.all('operand');
@@ -39,26 +42,18 @@ function openingsOf(program: Program, pool: Node): Origins {
   });
 }
 
-/** Whether a call opens a database that has no advisory locks, or runs only where one is chosen. */
-function concernsSqlite(node: Node): boolean {
-  const guards = (ancestor: Node): Node[] =>
-    ancestor.is(...CASE_TYPES)
-      ? ancestor.all('value')
-      : ancestor.field === 'consequence'
-        ? (ancestor.parent?.all('condition') ?? [])
-        : [];
-  const named = (part: Node): boolean => /sqlite/i.test(part.text) && !part.text.includes('!=');
-  return (
-    (node.is('call_expression') && named(node)) ||
-    node.closest((ancestor) => guards(ancestor).some(named)) !== undefined
-  );
+/** Whether a call opens a database that has no advisory locks: SQLite, by its driver's name or package. */
+function opensSqlite(program: Program, opening: Node): boolean {
+  const names = opening.find('call_expression').flatMap((call) => {
+    const [first] = argumentsOf(call);
+    return [qualifiedName(program, calleeOf(call)), first && constantString(program, first)];
+  });
+  return names.some((name) => /^sqlite3?$|\/sqlite\.\w+$/.test(name ?? ''));
 }
 
 interface Sizing {
   readonly at: Node;
-  /** Whether the size can be one, and whether it can also be something else. */
   readonly isOne: boolean;
-  readonly varies: boolean;
   readonly pool: Node;
 }
 
@@ -87,10 +82,9 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
             (bare === node ? undefined : [bare])
           );
         });
-        const ones = sources.filter((source) => integerOf(program, source) === 1n && !concernsSqlite(source));
-        return [
-          { at: call ?? selector, pool, isOne: ones.length > 0, varies: ones.length < sources.length + unseen.length },
-        ];
+        const isOne =
+          unseen.length === 0 && sources.length > 0 && sources.every((source) => integerOf(program, source) === 1n);
+        return [{ at: call ?? selector, pool, isOne }];
       }),
   );
 }
@@ -104,42 +98,37 @@ const sizingFiles = remembered<readonly GoFile[], Module>([], (program, module) 
     .map((path) => program.file(path));
 });
 
-const limitsIn = remembered<readonly (Limit & { openings: readonly Node[] })[], Module>([], (program, module) =>
+/** The calls that open a pool which is then always limited to one connection. */
+const openingsOfOne = remembered<readonly Node[], Module>([], (program, module) =>
   sizingFiles(program, module).flatMap((file) => {
     const sizings = sizingsIn(program, file);
-    return sizings
-      .filter(({ isOne, at }) => isOne && !concernsSqlite(at))
-      .flatMap(({ at, pool, varies }) => {
-        const { sources } = openingsOf(program, pool);
-        const openings = sources.filter((source) => !concernsSqlite(source));
-        const branch = at.closest((node) => node.is('if_statement', ...CASE_TYPES));
-        const isResized = sizings.some(
-          (other) => !other.isOne && other.at.declaration === at.declaration && other.pool.text === pool.text,
-        );
-        const certain = !varies && !isResized && openings.every((opening) => !branch || opening.within(branch));
-        return sources.length > 0 && openings.length === 0 ? [] : [{ at, certain, openings }];
-      });
+    return sizings.flatMap(({ at, pool, isOne }) => {
+      const isResized = sizings.some(
+        (other) =>
+          !other.isOne &&
+          other.at.declaration === at.declaration &&
+          referentOf(program, other.pool) === referentOf(program, pool),
+      );
+      const branch = at.closest((node) => node.is('if_statement', ...CASE_TYPES));
+      return isOne && !isResized
+        ? openingsOf(program, pool).sources.filter((opening) => !branch || opening.within(branch))
+        : [];
+    });
   }),
 );
 
-/** The limit of one connection that a pool is under, or may be under. */
-export function limitOfOne(program: Program, pool: Node): Limit | undefined {
+/** Whether a pool is sure to have one connection, wherever it comes from. */
+export function isPoolOfOne(program: Program, pool: Node): boolean {
   const module = program.moduleOf(pool.file);
-  if (!module) return undefined;
-  const limits = limitsIn(program, module);
+  if (!module) return false;
+  const limited = openingsOfOne(program, module);
   const inAddress = sizingFiles(program, module).some((file) => file.mentioning('pool_max_conns').length > 0);
-  if (limits.length === 0 && !inAddress) return undefined;
+  if (limited.length === 0 && !inAddress) return false;
 
   const { sources, unseen } = openingsOf(program, pool);
-  const found = sources
-    .filter((source) => !concernsSqlite(source))
-    .map((source): Limit | undefined => {
-      const addresses = source.is('call_expression') ? argumentsOf(source) : [];
-      const isSingle = addresses.some((address) =>
-        /\bpool_max_conns=1\b/.test(constantString(program, address) ?? address.text),
-      );
-      return isSingle ? { at: source, certain: true } : limits.find(({ openings }) => openings.includes(source));
-    });
-  const limit = found.find(Boolean);
-  return limit && { at: limit.at, certain: unseen.length === 0 && found.every((each) => each?.certain) };
+  const openings = sources.filter((source) => !opensSqlite(program, source));
+  const saysOne = (address: Node): boolean =>
+    textsOf(program, address, false).every(({ value }) => /\bpool_max_conns=1(?![\d\ue000])/.test(value));
+  const isLimited = (opening: Node): boolean => limited.includes(opening) || argumentsOf(opening).some(saysOne);
+  return unseen.length === 0 && openings.length > 0 && openings.every(isLimited);
 }

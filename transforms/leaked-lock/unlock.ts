@@ -125,7 +125,7 @@ export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { 
   const driver = conn && handleOf(program, conn, 'Exec').driver;
   const type = (conn && externalName(typeOf(program, conn))) ?? '';
   const isNameable = conn && (exposed.is(...FUNCTION_TYPES) || isVisibleAt(conn, statement));
-  if (!isNameable || !driver || (driver.dropsCancelledCalls && !type.endsWith('/pgxpool.Conn')))
+  if (!isNameable || !driver?.support.unlock || (driver.dropsCancelledCalls && !type.endsWith('/pgxpool.Conn')))
     refuse(exposed, 'the connection is behind a wrapper here', BY_HAND);
   // gorm keeps the connection of a session in its statement, and that takes PostgreSQL's own placeholders.
   const isSession = driver.types[type]?.role === 'session';
@@ -133,7 +133,7 @@ export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { 
   if (!sent) refuse(exposed, "the lock's key cannot be named where the connection is given back", BY_HAND);
 
   const argus = support(program, statement, driver);
-  const line = `${isDeferred ? 'defer ' : ''}${argus.name}.${(driver.support.release?.replacement ?? 'ReleaseSQLConn').replace('Release', 'Unlock')}(${conn.text}${isSession ? '.Statement.ConnPool' : ''}, ${sent})`;
+  const line = `${isDeferred ? 'defer ' : ''}${argus.name}.${driver.support.unlock}(${conn.text}${isSession ? '.Statement.ConnPool' : ''}, ${sent})`;
   const extras = { uses: [argus] };
   if (!isAfter) return insertBefore(statement, [line], extras);
   return standsAlone(statement) || statement.next?.line !== statement.line

@@ -2,16 +2,18 @@ import { basename } from 'node:path';
 import { descentFrom } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { enclosingLoop } from '../../src/go/syntax.ts';
+import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syntax.ts';
 import { identityOf, mayBeSame } from '../../src/keys/key.ts';
 import { schemaOf, setsOff } from '../../src/keys/schema.ts';
 import type { Lapse } from '../../src/locks/custody.ts';
 import type { Nest } from '../../src/locks/nesting.ts';
 import { workIn } from '../../src/locks/section.ts';
-import { sessionSettingNear, sqlSentBy } from '../../src/locks/session-state.ts';
+import { sessionSettingsNear, sqlSentBy } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
+import { qualifiedName } from '../../src/resolve/packages.ts';
+import { openingsOf } from '../../src/resolve/pool-size.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
@@ -126,7 +128,10 @@ export const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span)
 
 /** A program with one caller at a time gets the same session from its pool each time, and may rely on that. */
 export const hasNoSessionState: Condition<Span> = ({ program }, span) => {
-  const setting = sessionSettingNear(program, firstLock(span));
+  const lock = firstLock(span);
+  // pgx connects beside the pool, so its work keeps its session, and only the lock statement's own timeout is lost.
+  const isBeside = lock.query.handle.driver?.support.closure !== undefined;
+  const setting = sessionSettingsNear(program, lock).find(({ what }) => !isBeside || /lock_timeout/i.test(what));
   const reason = `${setting?.what} on a pool stays in one session, which the lock and the work would no longer be sure to share`;
   return setting
     ? [
@@ -139,13 +144,60 @@ export const hasNoSessionState: Condition<Span> = ({ program }, span) => {
     : [];
 };
 
+/** gorm's dbresolver may send the statement to another server than the one that the lock transaction begins on. */
+export const isNotRouted: Condition<Span> = ({ program }, span) => {
+  const { call, query } = firstLock(span);
+  const isRouted =
+    query.handle.driver?.name === 'gorm' && program.moduleOf(call.file)?.requires.has('gorm.io/plugin/dbresolver');
+  const reason =
+    'the module uses dbresolver, which may send this statement to another server than the one that the fix locks on';
+  return isRouted
+    ? [new Obstacle(call, reason, 'Check that the lock goes to the server that gorm.Open was given.')]
+    : [];
+};
+
+/** Where the pool has a limit that the generated package cannot raise, one connection is all that it can keep free. */
+const fitsUnderHiddenLimit: Condition<Span> = ({ program, analysis }, span) => {
+  const { call, query } = firstLock(span);
+  const borrows = openingsOf(program, query.handle.root).sources.some(
+    (source) =>
+      source.is('call_expression') &&
+      /\/stdlib\.OpenDBFromPool$|\/pgxpool\.New2$/.test(qualifiedName(program, calleeOf(source)) ?? ''),
+  );
+  if (!borrows && program.scan.configs.at(call.file.dir).pooler === undefined) return [];
+  const { calls, unknown } = descentFrom(program, workIn(program, { steps: analysis.pairing.stepsUnder(span) }));
+  const onPool = calls.filter(
+    (each) => effectOf(program, each)?.handle.role === 'pool' && !span.unlocks.some((unlock) => unlock.call === each),
+  );
+  const keepsConnection = (each: Node): boolean => {
+    const { effect, handle } = effectOf(program, each) ?? {};
+    return (
+      effect !== 'query' ||
+      (targetsOf(each).length > 1 && handle?.driver?.queries[calledName(each)]?.returnsRows === true)
+    );
+  };
+  const at =
+    analysis.nestsOf(span)[0]?.through ?? (onPool.length > 1 ? onPool.find(keepsConnection) : undefined) ?? unknown;
+  const reason = 'the lock takes one of a limited number of connections here, and this may need two more at once';
+  return at ? [new Obstacle(at, reason, 'Check that the pool has room for the locks and for their work.')] : [];
+};
+
 const isFollowedToItsEnd: Condition<Span> = (_, { section: { unknown } }) =>
   unknown ? [caveatFor({ how: 'unknown', at: unknown })] : [];
 
 /** What every form that uses a lock transaction must prove. */
 export function commonCaveats(context: Context, span: Span): Obstacle[] {
   return unproved(
-    [isSeenToBeAPool, isNotReentered, isTakenInOneOrder, isNotTakenBySchema, hasNoSessionState, isFollowedToItsEnd],
+    [
+      isSeenToBeAPool,
+      isNotReentered,
+      isTakenInOneOrder,
+      isNotTakenBySchema,
+      hasNoSessionState,
+      isNotRouted,
+      fitsUnderHiddenLimit,
+      isFollowedToItsEnd,
+    ],
     context,
     span,
   );
