@@ -1,12 +1,13 @@
 import type { Node } from '../go/node.ts';
-import { calledName, calleeOf, enclosingFunction, ownNodes, receiverOf } from '../go/syntax.ts';
+import { argumentsOf, calledName, calleeOf, enclosingFunction, ownNodes, receiverOf } from '../go/syntax.ts';
 import { effectOf } from '../resolve/effects.ts';
 import { calleesOf, originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
 import { reachable } from '../text/collections.ts';
-import { callersOf } from './calls.ts';
+import { type Approach, callersOf } from './calls.ts';
+import { callsInSteps } from './graph.ts';
 
 /** Import paths of the standard library have no dot before their first slash. */
 const IN_STANDARD_LIBRARY = /^[^./]+(?:\/[^.]+)?\.\w+$/;
@@ -50,8 +51,18 @@ export const maySurvivePanic = remembered<boolean>(true, (program, start) => {
   );
 });
 
-/** Whether a call runs the program's own code. A library's function is taken not to panic. */
-export function mayPanic(program: Program, call: Node): boolean {
-  const { functions, isComplete } = calleesOf(program, call);
-  return !isComplete || functions.some(({ file }) => !file.isSupport);
+/** Whether a step runs some of the program's own code, other than the calls that are followed. A library is taken not to panic. */
+export function mayPanic(program: Program, step: Node, followed: Approach): boolean {
+  return (
+    !step.is('defer_statement') &&
+    callsInSteps([step]).some((call) => {
+      if (followed.calls.has(call) || enclosingFunction(call) !== enclosingFunction(step)) return false;
+      const { functions, isComplete } = calleesOf(program, call);
+      return (
+        !isComplete ||
+        functions.some(({ file }) => !file.isSupport) ||
+        argumentsOf(call).some((argument) => argument.is('func_literal'))
+      );
+    })
+  );
 }

@@ -1,6 +1,5 @@
 import { approachTo, callersOf, isEntryPoint, startsGoroutine } from '../flow/calls.ts';
 import { type Frame, placeOf, termOf } from '../flow/frames.ts';
-import { callsInSteps } from '../flow/graph.ts';
 import { mayPanic, maySurvivePanic } from '../flow/panics.ts';
 import { type Exit, type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
@@ -118,10 +117,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
         if (mode === 'held' || mode === 'handed') steps.add(step);
         return mode;
       },
-      mayPanic: (step, mode) =>
-        mode === 'held' &&
-        !step.is('defer_statement') &&
-        callsInSteps([step]).some((call) => !approach.calls.has(call) && mayPanic(program, call)),
+      mayPanic: (step, mode) => mode === 'held' && mayPanic(program, step, approach),
       detach: (before, after, call) =>
         before === 'held' && after === 'freed'
           ? 'handed'

@@ -5,7 +5,7 @@ import { isClosure, type Knowledge } from '../flow/knowledge.ts';
 import { mayPanic, maySurvivePanic } from '../flow/panics.ts';
 import { type Exit, type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { enclosingFunction, resultsOf } from '../go/syntax.ts';
+import { enclosingFunction, enclosingLoop, resultsOf } from '../go/syntax.ts';
 import { isInert } from '../resolve/effects.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
@@ -110,11 +110,8 @@ class Watch {
       },
       mayPanic: (step, mode) =>
         mode === 'held' &&
-        !step.is('defer_statement') &&
-        callsInSteps([step]).some((call) => isWork(call) && mayPanic(program, call)) &&
+        mayPanic(program, step, approach) &&
         maySurvivePanic(program, enclosingFunction(step) ?? step),
-      // When a goroutine gives the connection back cannot be known.
-      detach: (_, after) => after,
     };
   }
 
@@ -253,10 +250,10 @@ function stacks(program: Program, watch: Watch, lock: LockSite, life: Life, unlo
     .some(
       ({ mode, known, isPanic }) => mode === 'held' && !isPanic && watch.run({ fn }, 'held', known).some(isStacked),
     );
-  const { callers, isComplete } = callersOf(program, fn);
-  const from = watch.returns.length;
-  const stacksInCaller = (call: Node): boolean =>
-    watch.run({ fn: enclosingFunction(call) as Node }, 'free').some(isStacked) ||
-    watch.returns.slice(from).some(({ mode }) => mode === 'stacked');
-  return stacksAtOnce && (!isComplete || callers.some(({ call }) => stacksInCaller(call)));
+  // It is called twice if a caller can be seen to, or if a library or a loop decides how often.
+  const { functions, calls } = approachTo(program, [lock.call]);
+  const isRepeated =
+    [...functions].some((each) => !callersOf(program, each).isComplete) ||
+    [...calls.keys()].some((call) => call !== lock.call && enclosingLoop(call));
+  return stacksAtOnce && isRepeated;
 }

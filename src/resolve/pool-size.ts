@@ -54,6 +54,8 @@ function opensSqlite(program: Program, opening: Node): boolean {
 interface Sizing {
   readonly at: Node;
   readonly isOne: boolean;
+  /** Whether one is among the numbers that can be seen to reach it. */
+  readonly mayBeOne: boolean;
   readonly pool: Node;
 }
 
@@ -84,7 +86,8 @@ function sizingsIn(program: Program, file: GoFile): Sizing[] {
         });
         const isOne =
           unseen.length === 0 && sources.length > 0 && sources.every((source) => integerOf(program, source) === 1n);
-        return [{ at: call ?? selector, pool, isOne }];
+        const mayBeOne = sources.some((source) => integerOf(program, source) === 1n);
+        return [{ at: call ?? selector, pool, isOne, mayBeOne }];
       }),
   );
 }
@@ -131,4 +134,16 @@ export function isPoolOfOne(program: Program, pool: Node): boolean {
     textsOf(program, address, false).every(({ value }) => /\bpool_max_conns=1(?![\d\ue000])/.test(value));
   const isLimited = (opening: Node): boolean => limited.includes(opening) || argumentsOf(opening).some(saysOne);
   return unseen.length === 0 && openings.length > 0 && openings.every(isLimited);
+}
+
+/** A statement that can limit this pool to one connection. */
+export function possibleLimitOfOne(program: Program, pool: Node): Node | undefined {
+  const module = program.moduleOf(pool.file);
+  const openings = openingsOf(program, pool).sources.filter((source) => !opensSqlite(program, source));
+  return (module ? sizingFiles(program, module) : [])
+    .flatMap((file) => sizingsIn(program, file))
+    .find(
+      (sizing) =>
+        sizing.mayBeOne && openingsOf(program, sizing.pool).sources.some((source) => openings.includes(source)),
+    )?.at;
 }

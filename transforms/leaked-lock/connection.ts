@@ -1,16 +1,15 @@
 import type { Node } from '../../src/go/node.ts';
 import { lookupLocal } from '../../src/go/scope.ts';
-import { argumentsOf, calledName, compact, enclosingFunction } from '../../src/go/syntax.ts';
+import { calledName, compact, enclosingFunction } from '../../src/go/syntax.ts';
 import { type Life, lifeOf } from '../../src/locks/connection.ts';
 import { isCancellable } from '../../src/locks/contexts.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { handsOver, type Span } from '../../src/locks/spans.ts';
-import { goAtLeast } from '../../src/project/modules.ts';
 import { handleOf } from '../../src/resolve/handles.ts';
 import type { Program } from '../../src/resolve/program.ts';
+import { detachUnlock } from '../../src/rewrite/detach.ts';
 import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { replace } from '../../src/rewrite/statements.ts';
-import { imported } from '../../src/rewrite/symbols.ts';
 
 /** Whether an expression means the same at another place of its declaration. */
 export function isVisibleAt(expression: Node, place: Node): boolean {
@@ -50,16 +49,6 @@ export function redirect(program: Program, { call, query }: LockSite, life: Life
   return replace(root, conn.text);
 }
 
-/** Gives an unlock a context that the caller's cannot end. */
-export function detachContext(program: Program, { call }: LockSite): SourceEdit[] {
-  const given = argumentsOf(call)[0] as Node;
-  const context = imported(program, call, 'context', ['context']);
-  const module = program.moduleOf(call.file);
-  const keepsValues = module !== undefined && goAtLeast(module, '1.21');
-  const text = keepsValues ? `${context.name}.WithoutCancel(${given.text})` : `${context.name}.Background()`;
-  return replace(given, text, { uses: [context], keeps: keepsValues ? [given] : [] });
-}
-
 /** The function acquires a connection and hands it on to the unlock, and only the lock goes to the pool by mistake. */
 export function onKeptConnection(
   { program, analysis: { pairing } }: Context,
@@ -84,7 +73,7 @@ export function onKeptConnection(
     ...[...span.locks, ...span.unlocks]
       .filter(({ query }) => query.handle.role === 'pool')
       .flatMap((each) => redirect(program, each, life)),
-    ...dropped.flatMap((unlock) => detachContext(program, unlock)),
+    ...dropped.flatMap((unlock) => detachUnlock(program, unlock)),
   ];
   return { title: 'Take the lock on the connection that is already acquired', edits, caveats: [] };
 }

@@ -1,8 +1,9 @@
 import { Obstacle } from '../../src/go/obstacle.ts';
 import type { Leak } from '../../src/locks/leaks.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
+import { detachUnlock } from '../../src/rewrite/detach.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
-import { detachContext, redirect } from './connection.ts';
+import { redirect } from './connection.ts';
 import { unlockBefore } from './unlock.ts';
 
 /*
@@ -30,7 +31,7 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
   fixes({ site, leak }, { program }) {
     const edits = [
       ...leak.misdirected.flatMap((unlock) => redirect(program, unlock, leak.life)),
-      ...leak.cancellable.flatMap((unlock) => detachContext(program, unlock)),
+      ...leak.cancellable.flatMap((unlock) => detachUnlock(program, unlock)),
       ...leak.exposed.map((at) => unlockBefore(program, at, site, leak)),
     ];
     const caveats = leak.isRelied

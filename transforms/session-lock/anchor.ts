@@ -1,4 +1,4 @@
-import { calleesOf, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
+import { descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
 import { isLocal, lookupLocal } from '../../src/go/scope.ts';
@@ -16,6 +16,7 @@ import {
 } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
+import { calleesOf } from '../../src/resolve/origins.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { writesTo } from '../../src/resolve/writes.ts';

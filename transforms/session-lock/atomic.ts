@@ -1,4 +1,4 @@
-import { calleesOf, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
+import { descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { argumentsOf, calledName, receiverOf } from '../../src/go/syntax.ts';
@@ -6,6 +6,7 @@ import { callsIn } from '../../src/locks/section.ts';
 import type { Span } from '../../src/locks/spans.ts';
 import { parameterReceiving } from '../../src/resolve/forward.ts';
 import { handleOf } from '../../src/resolve/handles.ts';
+import { calleesOf } from '../../src/resolve/origins.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { constantString } from '../../src/resolve/strings.ts';
 import { referentOf, typeOfDeclared, underlying } from '../../src/resolve/types.ts';

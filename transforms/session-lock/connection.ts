@@ -6,7 +6,7 @@ import { lookupLocal } from '../../src/go/scope.ts';
 import { enclosingFunction, enclosingLoop, resultsOf } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, type Span } from '../../src/locks/spans.ts';
-import { limitOfOne } from '../../src/resolve/pool-size.ts';
+import { possibleLimitOfOne } from '../../src/resolve/pool-size.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { contextGiven, detachUnlock, withContext } from '../../src/rewrite/detach.ts';
@@ -116,11 +116,11 @@ function pinned(program: Program, span: Span, caveats: readonly Obstacle[]): Fix
     '}',
     release === 'Close' ? `defer func() { _ = ${conn}.Close() }()` : `defer ${conn}.${release}()`,
   ];
-  const limit = limitOfOne(program, root);
+  const limit = possibleLimitOfOne(program, root);
   const starves =
     limit &&
     new Obstacle(
-      limit.at,
+      limit,
       'the pool may be limited to one connection here, which the lock would keep from the work',
       'Check that the pool has at least two connections wherever this lock is taken.',
     );

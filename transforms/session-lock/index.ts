@@ -101,9 +101,11 @@ export const sessionLock: Rule<'session-lock', SessionLock> = {
     if (role === 'tx') return [transactionForm(context, site, span)];
     if (role === 'pool') return onPool(context, site, span);
     const reason =
-      role === 'mixed'
-        ? 'it is a pool for some callers and not for others'
-        : 'its type, or the values that reach it, cannot be seen';
+      role === 'conn' || role === 'dedicated'
+        ? 'the connection goes back to its pool when the transaction ends'
+        : role === 'mixed'
+          ? 'it is a pool for some callers and not for others'
+          : 'its type, or the values that reach it, cannot be seen';
     return refuse(root, reason, `${OWN_CONNECTION} If it is always one connection already, add an ignore comment.`);
   },
 };
