@@ -78,7 +78,7 @@ func countIn(ctx context.Context, tx any, stmt string) (int64, error) {
 // A Leaser is the result of NewLease, or of its like for another driver.
 type Leaser interface{ own() *lease }
 
-func (l *lease) own() *lease { return &lease{db: l.db, open: l.open, closed: l.closed, exec: l.exec} }
+func (l *lease) own() *lease { return &lease{db: l.db, open: l.open, closed: l.closed, count: l.count} }
 
 // Lead waits for the lock called name, and runs fn while it has it. If the lock is lost, fn's context
 // ends; once fn has returned, Lead waits to run it again. Lead returns when fn does so of its own
@@ -87,12 +87,14 @@ func Lead(ctx context.Context, on Leaser, name string, fn func(context.Context) 
 	key, err := namedKey(name)
 	if err != nil {
 		return err
+	} else if on.own().open == nil {
+		return fmt.Errorf("argus: leading %q needs a pool, and this %T is none", name, on.own().db)
 	}
 	for {
 		l := on.own()
 		if done, err := l.serve(ctx, key, fn); done {
 			return err
-		} else if l.open != nil && l.closed() {
+		} else if l.closed() {
 			return fmt.Errorf("argus: leading %q: the pool is closed", name)
 		} else if err != nil && ctx.Err() == nil {
 			log.Printf("argus: asking to lead %q: %v", name, err)
@@ -113,7 +115,7 @@ func (l *lease) serve(ctx context.Context, key int64, fn func(context.Context) e
 	// argus:ignore ARGUS-A09 a leader's lock on a dedicated connection
 	stmt := fmt.Sprintf("SELECT 1 WHERE pg_try_advisory_lock('%d'::bigint)", key)
 	got, err := l.run(ctx, stmt, nil, func(ctx context.Context, db any, stmt string) (any, error) {
-		rows, err := l.exec(ctx, db, stmt)
+		rows, err := l.count(ctx, db, stmt)
 		return rows == 1, err
 	})
 	if err != nil || got == false {

@@ -23,7 +23,7 @@ type lease struct {
 	db     any                                       // the user's handle
 	open   func(context.Context) (*leaseConn, error) // nil unless db is a real pool
 	closed func() bool                               // reports whether the pool has been closed
-	exec   func(ctx context.Context, db any, stmt string) (rows int64, err error)
+	count  func(ctx context.Context, conn any, stmt string) (rows int64, err error)
 
 	mu     sync.Mutex
 	resign context.CancelFunc // set from the lock until the unlock
@@ -228,13 +228,13 @@ func (l *lease) regain(term context.Context, try leaseStep) {
 	if err != nil {
 		return
 	}
-	before, err := l.exec(ctx, conn.db, locks)
+	before, err := l.count(ctx, conn.db, locks)
 	after := before
 	if err == nil {
 		_, err = try(ctx, conn.db)
 	}
 	if err == nil {
-		after, err = l.exec(ctx, conn.db, locks)
+		after, err = l.count(ctx, conn.db, locks)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -28,7 +28,7 @@ var pgxBorrowed int32
 
 // NewPgxLease returns a lease of the caller's own. A mock, or a handle that is no pool, gets its statements as they are.
 func NewPgxLease(db any) PgxLease {
-	l := &lease{db: db, exec: pgxCount}
+	l := &lease{db: db, count: pgxCount}
 	if pool, ok := db.(pgxLeasePool); ok && pgxIsReal(pool.Config()) {
 		l.open = func(ctx context.Context) (*leaseConn, error) { return pgxLeaseConn(ctx, pool) }
 		l.closed = func() bool { return pgxIsClosed(pool) }
@@ -90,17 +90,21 @@ func pgxLeaseConn(ctx context.Context, pool pgxLeasePool) (*leaseConn, error) {
 }
 
 func pgxExec(ctx context.Context, db any, stmt string, args ...any) (tag pgconn.CommandTag, err error) {
-	if sender, ok := db.(interface {
+	switch db := db.(type) {
+	case *pgxpool.Conn:
+		return db.Exec(ctx, stmt, args...)
+	case *pgxpool.Pool:
+		return db.Exec(ctx, stmt, args...)
+	case interface {
 		Exec(context.Context, string, ...any) (pgconn.CommandTag, error)
-	}); ok {
-		return sender.Exec(ctx, stmt, args...)
+	}:
+		return db.Exec(ctx, stmt, args...)
 	}
 	return tag, fmt.Errorf("argus: a %T has no Exec", db)
 }
 
-// pgxCount runs a statement, and counts its rows.
-func pgxCount(ctx context.Context, db any, stmt string) (int64, error) {
-	tag, err := pgxExec(ctx, db, stmt)
+func pgxCount(ctx context.Context, conn any, stmt string) (int64, error) {
+	tag, err := conn.(*pgxpool.Conn).Exec(ctx, stmt)
 	return tag.RowsAffected(), err
 }
 

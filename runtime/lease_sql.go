@@ -30,7 +30,7 @@ type sqlPool interface {
 
 // NewLease returns a lease of the caller's own. A mock, or a handle that is no pool, gets its statements as they are.
 func NewLease(db any) Lease {
-	l := &lease{db: db, exec: sqlCount}
+	l := &lease{db: db, count: sqlCount}
 	if pool, ok := db.(sqlPool); ok && !strings.Contains(fmt.Sprintf("%T", pool.Driver()), "mock") {
 		l.open = func(ctx context.Context) (*leaseConn, error) { return sqlLeaseConn(ctx, pool) }
 		l.closed = func() bool {
@@ -83,27 +83,22 @@ func sqlSenderOf(db any) (sqlSender, error) {
 	return nil, fmt.Errorf("argus: a lease needs ExecContext and QueryRowContext, which a %T lacks", db)
 }
 
-// sqlCount runs a statement, and counts its rows.
-func sqlCount(ctx context.Context, db any, stmt string) (int64, error) {
-	result, err := sqlExec(ctx, db, stmt)
+func sqlCount(ctx context.Context, conn any, stmt string) (int64, error) {
+	result, err := conn.(*sql.Conn).ExecContext(ctx, stmt)
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected()
 }
 
-func sqlExec(ctx context.Context, db any, stmt string, args ...any) (sql.Result, error) {
-	sender, err := sqlSenderOf(db)
-	if err != nil {
-		return nil, err
-	}
-	return sender.ExecContext(ctx, stmt, args...)
-}
-
 // ExecContext runs the lock or the unlock.
 func (l Lease) ExecContext(ctx context.Context, stmt string, args ...any) (sql.Result, error) {
 	sent, err := l.run(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
-		return sqlExec(ctx, db, stmt, args...)
+		sender, err := sqlSenderOf(db)
+		if err != nil {
+			return nil, err
+		}
+		return sender.ExecContext(ctx, stmt, args...)
 	})
 	result, _ := sent.(sql.Result)
 	return result, err

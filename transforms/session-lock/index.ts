@@ -17,6 +17,7 @@ import { connectionForm } from './connection.ts';
 import { transactionForm } from './in-transaction.ts';
 import { inlineForm } from './inline.ts';
 import { keptForm } from './kept.ts';
+import { leaseForm } from './lease.ts';
 import { bypassCaveats } from './send.ts';
 
 function refuseUnreleased({ analysis }: Context, site: LockSite, span: Span): never {
@@ -44,6 +45,8 @@ function onPool(context: Context, site: LockSite, own: Span): Fix[] {
   const repairs: Node[] = span.locks.map(({ call }) => call);
   const redirected = onKeptConnection(context, site, span);
   if (redirected) return [{ ...redirected, repairs }];
+  const lease = leaseForm(context, span);
+  if (lease) return [lease];
   if (handsOver(analysis.pairing, span)) return [keptForm(context, span)];
   for (const lock of span.locks) requireMovableLock(context, lock);
   if (endsHolding(span)) refuseUnreleased(context, site, span);
