@@ -27,7 +27,7 @@ interface KeptKey extends Required<Pick<Extras, 'uses' | 'keeps'>> {
 }
 
 /** The arguments under which both halves find the lock. They are compared by printed value. */
-function keptUnder(context: Context, site: LockSite, allConstant: boolean): KeptKey {
+export function keptUnder(context: Context, site: LockSite, allConstant: boolean): KeptKey {
   const { call, keys, query, fn } = site;
   const recipe = 'Pass the key as a bind argument in both functions, then run argus again.';
   if (fn.action === 'unlock-all') refuse(call, 'pg_advisory_unlock_all names no key to find the lock by', recipe);

@@ -101,7 +101,7 @@ function gatesOf(program: Program, loop: Node, lease: string, extras: Extras): S
   const range = { start: lineStart(loop.file, leadingStart(work)), end: nextLineStart(loop.file, last.end - 1) };
   return [
     insertBefore(work, [`if !${lease}.Lost() {`], extras),
-    ...indent(loop, range, unit),
+    ...indent(loop, range, unit, []),
     insertAt(loop, range.end, `${indentOf(work)}}\n`),
     ...later,
   ];

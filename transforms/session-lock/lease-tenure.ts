@@ -1,4 +1,4 @@
-import { approachTo, calleesOf, callersOf, isEntryPoint, startsGoroutine } from '../../src/flow/calls.ts';
+import { approachTo, callersOf, isEntryPoint, startsGoroutine } from '../../src/flow/calls.ts';
 import type { Frame } from '../../src/flow/frames.ts';
 import { callsInSteps, stepOf, stepsAfter } from '../../src/flow/graph.ts';
 import { type Machine, solve } from '../../src/flow/solver.ts';
@@ -8,6 +8,7 @@ import { targetOf } from '../../src/locks/custody.ts';
 import { outcomesOf } from '../../src/locks/section.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { isLibraryFunction } from '../../src/resolve/audience.ts';
+import { calleesOf } from '../../src/resolve/origins.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { cached, groupBy, isDefined } from '../../src/text/collections.ts';
 import { headerOf, isEndless, parks } from './lease-loops.ts';

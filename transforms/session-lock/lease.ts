@@ -10,12 +10,14 @@ import { insertBefore } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
 import { unique } from '../../src/text/collections.ts';
 import { anchorOf } from './anchor.ts';
+import { requireOneKey } from './branches.ts';
 import { LEADER, OWN_CONNECTION } from './calls.ts';
 import { hasNoSessionState, isNotTakenBySchema, isSeenToBeAPool } from './conditions.ts';
 import { ownLease, sendTo, sharedLease, sharedLeaseIn } from './lease-calls.ts';
 import { freesForEachJob, seemsForgotten, whyBlocksClose, whyNumerous, whyWatchedByHand } from './lease-conditions.ts';
 import { watch } from './lease-gates.ts';
 import { type Starts, startsOf, type Tenure, tenureOf } from './lease-tenure.ts';
+import { bypassCaveats } from './send.ts';
 
 /*
  *                                                  lease := argus.NewLease(db)
@@ -98,8 +100,7 @@ function onOwnLease(context: Context, span: Span, first: LockSite, tenure: Tenur
   const name = freshLocal(program, anchor, span, ['lease', 'leaderLease']);
   const made = ownLease(program, first, anchor);
   const lease = { text: name, extras: {} };
-  const isCovered =
-    escapes(span) || (!canSkipUnlock(span) && span.triggers.every(({ when }) => when === 'deferred'));
+  const isCovered = escapes(span) || (!canSkipUnlock(span) && span.triggers.every(({ when }) => when === 'deferred'));
   const isInScope = (loop: Node): boolean => loop.within(anchor.parent as Node) && loop.start >= anchor.start;
   const { edits, caveats } = watch(program, tenure, ({ loop }) => (isInScope(loop) ? lease : undefined));
   return {
@@ -128,9 +129,10 @@ function onSharedLease(
   );
   if (odd)
     refuse(odd.call, 'this half of the lock is ignored, or is not sent to the same kind of pool', OWN_CONNECTION);
+  requireOneKey(analysis, sites);
   const allConstant = sites.every(({ keys }) => keys.every(({ isConstant }) => isConstant));
-  const sent = sites.flatMap((site) => sendTo(context, site, sharedLease(program, site, allConstant)));
-  const { edits, caveats } = watch(program, tenure, (reign) => sharedLeaseIn(program, reign, allConstant));
+  const sent = sites.flatMap((site) => sendTo(context, site, sharedLease(context, site, allConstant)));
+  const { edits, caveats } = watch(program, tenure, (reign) => sharedLeaseIn(context, reign, allConstant));
   return { edits: [...edits, ...sent], caveats };
 }
 
@@ -182,6 +184,7 @@ export function leaseForm(context: Context, span: Span): Fix | undefined {
       ...(isLocal ? [] : whyMayBeMutex(tenure, starts, isOneKey)),
       ...caveats,
       ...whyNumerous(locks, starts),
+      ...bypassCaveats(program, [...locks, ...unlocks]),
       ...whyWatchedByHand(program, first),
       ...whyBlocksClose(program, first),
       ...spans.flatMap((each) => unproved([isSeenToBeAPool, isNotTakenBySchema, hasNoSessionState], context, each)),

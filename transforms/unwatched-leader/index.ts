@@ -8,7 +8,7 @@ import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
-import { insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
+import { remove, replace } from '../../src/rewrite/statements.ts';
 import type { Rule } from '../../src/rules/rule.ts';
 import { ownLease, sendTo } from '../session-lock/lease-calls.ts';
 import { whyBlocksClose, whyNumerous } from '../session-lock/lease-conditions.ts';
@@ -31,7 +31,7 @@ import { type Unwatched, unwatchedLeaders } from './check.ts';
 const BY_HAND =
   'Ping the connection on each round and stop the work when that fails, or run the loop under argus.Lead.';
 
-/** Drops the test of the acquisition's error. The variable stays if other code needs it. */
+/** Drops the test of the acquisition's error. */
 function dropError(program: Program, statement: Node, error: Node | undefined): SourceEdit[] {
   const test = statement.next;
   const tested = comparedToNil(test?.get('condition'), '!=');
@@ -44,10 +44,7 @@ function dropError(program: Program, statement: Node, error: Node | undefined): 
     refuse(statement, 'a failure to connect is not simply returned here', BY_HAND);
   const isRead = readsOf(program, declared).some((read) => !read.within(test));
   if (!isRead && declared !== error) refuse(test, 'nothing else reads this error', BY_HAND);
-  return [
-    ...(isRead && declared === error ? [insertBefore(statement, [`var ${error.text} error`])] : []),
-    remove(test),
-  ];
+  return [remove(test)];
 }
 
 /** Turns `conn.Close()`, whose result nobody reads, into `conn.Unlock()`. */
