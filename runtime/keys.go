@@ -1,5 +1,5 @@
-// The argus lock-key registry, format 1. Rename and comment freely; `argus fix` keeps your edits.
-
+// Package argus has the argus lock-key registry, format 1, in this file. Rename and comment freely;
+// `argus fix` keeps your edits.
 package argus
 
 type pin struct {

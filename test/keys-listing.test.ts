@@ -147,3 +147,28 @@ func Run(id int, name string) {
     '9 manual',
   ]);
 });
+
+test("the generated package's named locks are listed with their pins, and need a name", async () => {
+  const project = new Project({ 'a/a.go': goFile('a', numbered('One', 7)) });
+  await project.argus('fix', '--yes');
+  project.write({
+    'b/b.go': `package b
+
+import "example.com/app/internal/argus"
+
+func Run(name string) {
+	argus.WithAdvisoryLock(nil, nil, "a:one", true, nil)
+	argus.ExecuteLockedSQLTx(nil, nil, "orders:processing", nil)
+	argus.ExecuteLockedSQLTx(nil, nil, name, nil)
+}
+`,
+    'c/c.go': 'package c\n\nimport "example.com/app/internal/argus"\n\nvar _ = argus.Lead(nil, nil, " ", nil)\n',
+  });
+  expect((await project.argus('generate')).code).toBe(0);
+  expect(sitesOf(await project.json('keys', 'a', 'b'))).toEqual([
+    '-4736635737349304978 b/b.go:7',
+    '7 a/a.go:10,b/b.go:6',
+    'name b/b.go:8',
+  ]);
+  expect((await project.json('check', '--select', 'empty-name')).findings).toMatchObject([{ file: 'c/c.go' }]);
+});

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { openSession } from '../src/engine/session.ts';
 import { schemaOf, setsOff } from '../src/keys/schema.ts';
+import { recent } from '../src/sql/cache.ts';
 import { sqlEffectsOf } from '../src/sql/effects.ts';
 import { loadSqlParser } from '../src/sql/parser.ts';
 import { HOLE } from '../src/sql/placeholders.ts';
@@ -84,12 +85,20 @@ test('a literal key has the value that PostgreSQL locks, or none where PostgreSQ
   expect(read).toEqual(calls.map((call, i) => `${call} ${locked[i]}`));
 });
 
+test('what is remembered of SQL texts does not grow with their number', () => {
+  let reads = 0;
+  const read = recent(() => reads++);
+  expect([read('first'), read('first')]).toEqual([0, 0]);
+  for (let i = 0; i < 5000; i++) read(`text ${i}`);
+  expect(read('first')).toBe(5001);
+});
+
 test("a module's schema gives its locks, and the calls and writes that lead to them", async () => {
   const project = new Project({
     'a.go': goFile(
       'app',
       numbered('Run', 1),
-      'const schema = `\nCREATE PROCEDURE grow() LANGUAGE sql BEGIN ATOMIC SELECT 1;\nSELECT pg_advisory_xact_lock(500); END`',
+      'func schema(name string) string { return "CREATE PROCEDURE " + name + `.grow() LANGUAGE sql BEGIN ATOMIC SELECT 1;\nSELECT pg_advisory_xact_lock(500); END` }',
     ),
     'up/1.sql': `SELECT pg_advisory_xact_lock(2);
 CREATE FUNCTION s.guard(account bigint) RETURNS void AS 'SELECT ''a'';
@@ -111,7 +120,7 @@ CREATE FUNCTION post() RETURNS void AS $$ INSERT INTO ledger VALUES (1) $$ LANGU
       routines: new Set(['guard', 'on_entry', 'post']),
       tables: new Set(['ledger']),
     },
-    { routine: 'grow', keys: [{ value: 500n }], path: project.path('a.go'), tables: new Set() },
+    { routine: 'grow', keys: [{ value: 500n }], path: project.path('a.go'), line: 12, tables: new Set() },
   ]);
   const sent = ['UPDATE ledger SET a = 1', 'SELECT post()', 'SELECT * FROM ledger', 'CALL grow()'];
   expect(

@@ -1,10 +1,12 @@
 import { statSync } from 'node:fs';
 import { STRING_TYPES, stringValue } from '../go/literals.ts';
+import type { Node } from '../go/node.ts';
 import { isGoSource, pathsIn, walk } from '../project/discover.ts';
 import { ignoredByGit } from '../project/git.ts';
 import type { Module } from '../project/modules.ts';
 import { reading } from '../project/workspace.ts';
 import { type Program, remembered } from '../resolve/program.ts';
+import { stringCarrying, TooLarge, textsOf } from '../resolve/strings.ts';
 import type { SqlEffects } from '../sql/effects.ts';
 import type { LockFunction } from '../sql/functions.ts';
 import { type Link, linksInScript, locksInScript } from '../sql/routines.ts';
@@ -36,9 +38,8 @@ export interface Schema {
 
 /** A `.sql` file, or a string in a Go file. */
 interface Script {
-  readonly path: string;
   readonly text: string;
-  lineAt(offset: number): number;
+  placeOf(offset: number): Pick<SchemaLock, 'path' | 'line'>;
 }
 
 export function isScript(name: string): boolean {
@@ -63,17 +64,35 @@ function* scriptsIn(program: Program, paths: readonly string[], unread: Schema['
     if (text === undefined || !CREATES.test(text)) continue;
     if (isScript(path)) {
       const lines = new Lines(text);
-      yield { path, text, lineAt: (offset) => lines.lineAt(offset) };
+      yield { text, placeOf: (offset) => ({ path, line: lines.lineAt(offset) }) };
       continue;
     }
-    const file = program.file(path);
-    for (const declaration of file.declarations.filter((each) => CREATES.test(each.text))) {
-      for (const literal of declaration.root?.find(...STRING_TYPES) ?? []) {
-        const sql = stringValue(literal);
-        if (CREATES.test(sql)) yield { path, text: sql, lineAt: (at) => file.lines.lineAt(literal.start + 1 + at) };
+    const declarations = program.file(path).declarations.filter((each) => CREATES.test(each.text));
+    for (const { root, file, start } of declarations) {
+      if (!root) unread.push({ path, line: file.lines.lineAt(start), reason: 'the Go code does not parse' });
+      const literals = root?.find(...STRING_TYPES).filter((literal) => CREATES.test(stringValue(literal))) ?? [];
+      for (const whole of new Set(literals.map((literal) => wholeString(program, literal)))) {
+        try {
+          for (const sql of textsOf(program, whole, false)) {
+            const placeOf = (at: number): Pick<SchemaLock, 'path' | 'line'> => {
+              const { literal = whole, start: offset = whole.start } = sql.sourceOf({ start: at, end: at + 1 }) ?? {};
+              return { path: literal.file.path, line: literal.file.lines.lineAt(offset) };
+            };
+            yield { text: sql.value, placeOf };
+          }
+        } catch (error) {
+          if (!(error instanceof TooLarge)) throw error;
+          unread.push({ path, line: whole.line, reason: 'the SQL is too large to put together' });
+        }
       }
     }
   }
+}
+
+/** The expression that a literal is joined or formatted into. */
+function wholeString(program: Program, node: Node): Node {
+  const carrier = stringCarrying(program, node);
+  return carrier ? wholeString(program, carrier) : node;
 }
 
 const CREATES = /\bcreate\s+(?:or\s+replace\s+)?(?:constraint\s+)?(?:function|procedure|trigger)\b/i;
@@ -107,12 +126,12 @@ export const schemaOf = remembered<Schema, Module>({ locks: [], unread: [] }, (p
   const sources = program.scan.withLocks.filter((path) => program.moduleOf(program.file(path)) === module);
   const locks: Omit<SchemaLock, 'routines' | 'tables'>[] = [];
   const unread: Schema['unread'][number][] = [];
-  for (const { path, text, lineAt } of scriptsIn(program, [...scripts, ...sources], unread)) {
+  for (const { text, placeOf } of scriptsIn(program, [...scripts, ...sources], unread)) {
     const { calls, failures } = locksInScript(text);
-    for (const { at, reason } of failures) unread.push({ path, line: lineAt(at), reason });
+    for (const { at, reason } of failures) unread.push({ ...placeOf(at), reason });
     for (const { fn, keys, at, routine } of calls) {
       if (routine !== undefined && fn.action === 'lock')
-        locks.push({ fn, keys: keys.map(keyFromSql), routine, path, line: lineAt(at) });
+        locks.push({ fn, keys: keys.map(keyFromSql), routine, ...placeOf(at) });
     }
   }
   if (locks.length === 0) return { locks: [], unread };

@@ -1,19 +1,22 @@
+import { relative } from 'node:path';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { argumentsOf } from '../../src/go/syntax.ts';
 import type { NamedKey } from '../../src/keys/changes/named-key.ts';
 import type { Query } from '../../src/locks/queries.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
+import { testsMentioning } from '../../src/project/tests.ts';
 import { parameterReceiving } from '../../src/resolve/forward.ts';
+import { integerOf } from '../../src/resolve/integers.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { externalName, typeOfDeclared } from '../../src/resolve/types.ts';
+import type { Piece } from '../../src/resolve/text.ts';
+import { externalName, typeOf, typeOfDeclared } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { attempt, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { editSql } from '../../src/rewrite/sql-edits.ts';
 import { insertAt } from '../../src/rewrite/statements.ts';
-import { HOLE } from '../../src/sql/placeholders.ts';
 import { groupBy } from '../../src/text/collections.ts';
-import type { Range } from '../../src/text/edits.ts';
+import { contains, type Range } from '../../src/text/edits.ts';
 
 /*
  *     db.Exec("SELECT pg_advisory_xact_lock($1)", key)                       bound
@@ -78,11 +81,31 @@ function bind(program: Program, query: Query, literals: Literals): SourceEdit[] 
   return [...editSql(program, query, changes), ...merged];
 }
 
-/** Wraps the SQL in InlineKeys, which replaces the first `$1` of the text, the first `$2`, and so on. */
+/** A test that expects the SQL by its constant's name would expect the `$1` that the server never receives. */
+function requireUnnamedInTests(program: Program, { call, text }: Query, edits: readonly SourceEdit[]): void {
+  const edited = text.pieces
+    .map(({ node }) => node)
+    .filter(
+      (node) =>
+        node.declaration !== call.declaration && edits.some((edit) => edit.file === node.file && contains(node, edit)),
+    );
+  for (const literal of edited) {
+    const name = (literal.closest((node) => node.get('name') !== undefined) ?? literal).get('name')?.text;
+    const root = program.moduleOf(literal.file)?.root ?? literal.file.dir;
+    const [test] = name === undefined ? [] : testsMentioning(program.scan.workspace, root, name);
+    if (test)
+      refuse(literal, `${relative(root, test)} may use ${name}, whose text would no longer be what is sent`, BY_HAND);
+  }
+}
+
+/** Wraps the SQL in InlineKeys, which replaces each `$1`, `$2` and so on in the text. */
 function inline(program: Program, query: Query, literals: Literals): SourceEdit[] {
   const { call, sql, text, method, route } = query;
-  const before = text.value.slice(0, Math.max(...literals.map(({ range }) => range.start)));
-  if (/\$\d/.test(text.value) || before.includes(HOLE))
+  const mayHoldPlace = ({ node, skip }: Piece): boolean =>
+    skip === undefined
+      ? integerOf(program, node) === undefined && !/^u?int\d*$/.test(externalName(typeOf(program, node)) ?? '')
+      : /\$\d/.test(node.text);
+  if (/\$\d/.test(text.value) || text.pieces.some(mayHoldPlace))
     refuse(sql, 'other text in the SQL could be taken for the place of the key', BY_HAND);
   const parameter = parameterReceiving(program, sql);
   const takesString = parameter ? externalName(typeOfDeclared(program, parameter)) === 'string' : method !== undefined;
@@ -92,9 +115,11 @@ function inline(program: Program, query: Query, literals: Literals): SourceEdit[
   const uses = literals.map(({ argus }) => argus);
   const keys = literals.map(({ text: key, type }) => (type === 'int64' ? key : `int64(${key})`));
   const places = literals.map(({ range: { start, end } }, i) => ({ start, end, text: `$${i + 1}` }));
+  const edits = editSql(program, query, places);
+  requireUnnamedInTests(program, query, edits);
   return [
     insertAt(sql, sql.start, `${uses[0]?.name}.InlineKeys(`, { uses }),
-    ...editSql(program, query, places),
+    ...edits,
     insertAt(sql, sql.end, `, ${keys.join(', ')})`),
   ];
 }
@@ -103,6 +128,12 @@ function inline(program: Program, query: Query, literals: Literals): SourceEdit[
 export function passKeys(program: Program, site: LockSite, literals: Literals): SourceEdit[] {
   const { query } = site;
   requireEditable(program, query.call, query.sql.file);
+  if (query.varies)
+    refuse(
+      query.sql,
+      'the SQL differs from one path to another',
+      'Give each statement a call of its own, then run argus again.',
+    );
   const isScript = query.statement.shape === 'script';
   // Away from InlineKeys, a script with `$1` in it would read as one that takes arguments, which none can.
   if (isScript && query.text.pieces.some(({ node }) => node.declaration !== query.call.declaration))
