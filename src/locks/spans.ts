@@ -27,6 +27,8 @@ export interface Pairing {
   readonly strays: readonly LockSite[];
   /** The strays that may free a lock taken in another function. */
   straysFor(lock: LockSite): readonly LockSite[];
+  /** The unlocks, paired or not, that are sent to this very expression. */
+  unlocksOn(handle: Node): readonly LockSite[];
   /** The spans whose lock a stray may free. */
   spansFor(stray: LockSite): readonly Span[];
   /** The span's lock as it is followed through the callers of its function, to the unlocks wherever they are. */
@@ -140,11 +142,13 @@ export function pairSites(program: Program, sites: readonly LockSite[]): Pairing
     });
   const claims = spans.flatMap((span) => straysFor(span.locks[0] as LockSite).map((stray) => ({ stray, span })));
   const claimants = groupBy(claims, ({ stray }) => stray);
+  const byHandle = groupBy(sites.filter(({ fn }) => fn.action !== 'lock'), ({ query }) => query.handle.root);
   const custodies = new Map<Span, Custody>();
   const pairing: Pairing = {
     spanOf: new Map(spans.flatMap((span) => span.locks.map((lock) => [lock, span] as const))),
     strays,
     straysFor,
+    unlocksOn: (handle) => byHandle.get(handle) ?? [],
     spansFor: (stray) => (claimants.get(stray) ?? []).map(({ span }) => span),
     custodyOf(span) {
       if (!custodies.has(span)) {

@@ -29,7 +29,7 @@ import { indentOf, insertAt, insertBefore } from '../../src/rewrite/statements.t
 import { support } from '../../src/rewrite/symbols.ts';
 import { isDefined } from '../../src/text/collections.ts';
 import { applyEdits, type Edit } from '../../src/text/edits.ts';
-import { isVisibleAt } from './connection.ts';
+import { connectionAt, isVisibleAt } from './connection.ts';
 
 const BY_HAND = 'Unlock on the same connection on every path, with a context that cannot end.';
 
@@ -119,9 +119,9 @@ function placeFor(exposed: Node, lock: LockSite): { statement: Node; isDeferred:
 }
 
 /** Frees the lock, if it is still held, before the connection goes back at one place. */
-export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { unlocks }: Leak): SourceEdit {
+export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { unlocks, life }: Leak): SourceEdit {
   const { statement, isDeferred, isAfter } = placeFor(exposed, lock);
-  const conn = exposed.is(...FUNCTION_TYPES) ? parametersOf(exposed)[0]?.name : effectOf(program, exposed)?.subject;
+  const conn = exposed.is(...FUNCTION_TYPES) ? parametersOf(exposed)[0]?.name : (effectOf(program, exposed)?.subject ?? connectionAt(program, life, statement));
   const driver = conn && handleOf(program, conn, 'Exec').driver;
   const type = (conn && externalName(typeOf(program, conn))) ?? '';
   const isNameable = conn && (exposed.is(...FUNCTION_TYPES) || isVisibleAt(conn, statement));
