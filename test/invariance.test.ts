@@ -6,7 +6,9 @@ import { Project } from './support/project.ts';
 
 // Names that mean something in Go's libraries, and that a heuristic could be tempted by.
 const NAMES = `log slog fmt errors sqlite sqlite3 Close Release Commit Rollback Begin Wait Go Lock Unlock Exec Query
-  Scan Fatal Panic Err Done cancel stop err ok tx conn pool db lock argus Conn Acquire Error ledger данные 鍵 main2`.split(/\s+/);
+  Scan Fatal Panic Err Done cancel stop err ok tx conn pool db lock argus Conn Acquire Error ledger данные 鍵 main2`.split(
+  /\s+/,
+);
 
 const variation = fc.record({
   names: fc.shuffledSubarray(NAMES, { minLength: NAMES.length }),
@@ -20,7 +22,8 @@ function chain(declaration, name, length, prefix) {
   const passed = parameters.split(', ').map((parameter) => parameter.split(' ')[0]);
   return Array.from(
     { length },
-    (_, i) => `func ${prefix}${i + 1}(${parameters}) ${result ?? ''}{\n${result ? 'return ' : ''}${i ? prefix + i : name}(${passed})\n}`,
+    (_, i) =>
+      `func ${prefix}${i + 1}(${parameters}) ${result ?? ''}{\n${result ? 'return ' : ''}${i ? prefix + i : name}(${passed})\n}`,
   );
 }
 
@@ -34,12 +37,20 @@ function filesOf(code, { names, distances, files }, key) {
       .replace(/…/g, () => 'idle()\n'.repeat(distance()))
       .replace(/(\$\w+)~/g, (_, name) => {
         const [length, prefix] = [distance(), `pass${next}x`];
-        added.push(...chain(code.find((other) => other.startsWith(`func ${name}(`)), name, length, prefix));
+        added.push(
+          ...chain(
+            code.find((other) => other.startsWith(`func ${name}(`)),
+            name,
+            length,
+            prefix,
+          ),
+        );
         return length > 0 ? prefix + length : name;
       }),
   );
   const chosen = new Map();
-  const rename = (text) => text.replace(/\$[a-z]\w*/gi, (name) => chosen.get(name) ?? chosen.set(name, names[chosen.size]).get(name));
+  const rename = (text) =>
+    text.replace(/\$[a-z]\w*/gi, (name) => chosen.get(name) ?? chosen.set(name, names[chosen.size]).get(name));
   const bodies = [[], [], [], []];
   for (const [i, text] of [...declarations, ...added].entries()) bodies[files[i % files.length]].push(rename(text));
   return bodies.map((texts) => {
@@ -50,14 +61,22 @@ function filesOf(code, { names, distances, files }, key) {
 }
 
 test('names, files and up to ten plain calls between two steps never change a verdict', async () => {
-  const variations = fc.sample(variation, { seed: Number(process.env.SEED ?? 12), numRuns: Number(process.env.VARIATIONS ?? 12) });
-  const cases = Object.entries(SCENARIOS).flatMap(([name, scenario]) => variations.map((each, i) => ({ dir: `internal/${name}${i}`, each, ...scenario })));
+  const variations = fc.sample(variation, {
+    seed: Number(process.env.SEED ?? 12),
+    numRuns: Number(process.env.VARIATIONS ?? 12),
+  });
+  const cases = Object.entries(SCENARIOS).flatMap(([name, scenario]) =>
+    variations.map((each, i) => ({ dir: `internal/${name}${i}`, each, ...scenario })),
+  );
   const project = new Project(
-    Object.fromEntries(cases.flatMap(({ dir, code, each }, n) => filesOf(code, each, n + 1).map((text, i) => [`${dir}/f${i}.go`, text]))),
+    Object.fromEntries(
+      cases.flatMap(({ dir, code, each }, n) => filesOf(code, each, n + 1).map((text, i) => [`${dir}/f${i}.go`, text])),
+    ),
   );
   await project.must('go', ['build', './...'], { env: GO_ENV });
   const { findings, errors } = await project.json('check');
   expect(errors).toEqual([]);
-  const verdictsIn = (dir) => findings.filter(({ file }) => file.startsWith(`${dir}/`)).map(({ kind, fix }) => `${kind} ${fix}`);
+  const verdictsIn = (dir) =>
+    findings.filter(({ file }) => file.startsWith(`${dir}/`)).map(({ kind, fix }) => `${kind} ${fix}`);
   expect(cases.map(({ dir }) => `${dir}: ${verdictsIn(dir)}`)).toEqual(cases.map(({ dir, want }) => `${dir}: ${want}`));
 });

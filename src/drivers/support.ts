@@ -59,7 +59,7 @@ export const SQLX_SUPPORT: Support = {
   asPool: 'AsSqlxDB',
 };
 
-export const GORM_SUPPORT: Support = { imports: ['gorm.io/gorm'], newLockTx: 'NewGormLockTx' };
+export const GORM_SUPPORT: Support = { imports: ['gorm.io/gorm'], newLockTx: 'NewGormLockTx', unlock: 'UnlockSQLConn' };
 
 export const BUN_SUPPORT: Support = {
   ...SQL_SUPPORT,

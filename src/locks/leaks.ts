@@ -1,23 +1,18 @@
 import { approachTo, callersOf } from '../flow/calls.ts';
-import { type Closure, Frame, resolved } from '../flow/frames.ts';
-import { callsInSteps } from '../flow/graph.ts';
-import { isClosure, type Knowledge } from '../flow/knowledge.ts';
-import { mayPanic, maySurvivePanic } from '../flow/panics.ts';
-import { type Exit, type Machine, solve } from '../flow/solver.ts';
+import { Frame, resolved } from '../flow/frames.ts';
+import type { Exit } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
 import { enclosingFunction, enclosingLoop, resultsOf } from '../go/syntax.ts';
-import { isInert } from '../resolve/effects.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
 import { isDefined, unique } from '../text/collections.ts';
 import { type Life, lifeOf } from './connection.ts';
 import { isCancellable } from './contexts.ts';
 import { isEmptiedByPool } from './pools.ts';
-import { outcomesOf } from './section.ts';
 import type { LockSite } from './sites.ts';
 import { mayFreeElsewhere, type Pairing, type Span } from './spans.ts';
-import { type Mode, type Return, type Subject, type Watch, type Watched, watchOf } from './watch.ts';
 import { isNeverSent } from './unheld.ts';
+import { type Mode, type Return, type Subject, type Watch, type Watched, watchOf } from './watch.ts';
 
 /** How a connection can go back to its pool with a lock still held. */
 export interface Leak {
@@ -26,7 +21,7 @@ export interface Leak {
   /** The unlocks that reach the connection. */
   readonly unlocks: readonly LockSite[];
   /** Where it goes back without an unlock: calls and method values that give it back, and callbacks that end. */
-  readonly exposed: readonly Node[];
+  readonly exposed: readonly Return[];
   /** Unlocks that are dropped once their context has ended. */
   readonly cancellable: readonly LockSite[];
   /** Unlocks that are sent to the pool instead of the connection. */
@@ -49,16 +44,31 @@ function derivesAnotherKey(program: Program, unlock: LockSite, lock: LockSite): 
 }
 
 /** The unlocks that are meant for a lock: those that reach its connection, and those that go to the pool instead. */
-function unlocksFor(program: Program, lock: LockSite, span: Span, pairing: Pairing, life: Life): [reaching: LockSite[], misdirected: LockSite[]] {
+function unlocksFor(
+  program: Program,
+  lock: LockSite,
+  span: Span,
+  pairing: Pairing,
+  life: Life,
+): [reaching: LockSite[], misdirected: LockSite[]] {
   const paired = [...span.unlocks, ...pairing.straysFor(lock)];
   const reaches = (unlock: LockSite): boolean => {
     const { handle, route } = unlock.query;
-    const isShared = (): boolean => lifeOf(program, handle.root).sources.some(({ call }) => life.sources.some((own) => own.call === call));
-    return life.uses.has(handle.root) || (paired.includes(unlock) && handle.role !== 'pool' && (route !== 'direct' || isShared()));
+    const isShared = (): boolean =>
+      lifeOf(program, handle.root).sources.some(({ call }) => life.sources.some((own) => own.call === call));
+    return (
+      life.uses.has(handle.root) ||
+      (paired.includes(unlock) && handle.role !== 'pool' && (route !== 'direct' || isShared()))
+    );
   };
-  const elsewhere = [...life.uses].flatMap((use) => pairing.unlocksOn(use)).filter((unlock) => mayFreeElsewhere(unlock, lock));
+  const elsewhere = [...life.uses]
+    .flatMap((use) => pairing.unlocksOn(use))
+    .filter((unlock) => mayFreeElsewhere(unlock, lock));
   const reaching = unique([...paired, ...elsewhere]).filter(
-    (unlock) => reaches(unlock) && !isNeverSent(program, unlock) && (span.unlocks.includes(unlock) || !derivesAnotherKey(program, unlock, lock)),
+    (unlock) =>
+      reaches(unlock) &&
+      !isNeverSent(program, unlock) &&
+      (span.unlocks.includes(unlock) || !derivesAnotherKey(program, unlock, lock)),
   );
   return [reaching, (reaching.length > 0 ? span.unlocks : paired).filter(({ query }) => query.handle.role === 'pool')];
 }
@@ -74,18 +84,31 @@ function isLocked({ mode }: Return): boolean {
 /** Follows each function that takes the lock, itself or through calls, and also gives the connection back. */
 function watchOwners(program: Program, watch: Watch, { call }: LockSite, life: Life): Watched {
   const releases = life.calls('release');
-  const [locking, releasing] = [[call], releases].map((calls) => approachTo(program, calls).functions) as [ReadonlySet<Node>, ReadonlySet<Node>];
+  const [locking, releasing] = [[call], releases].map((calls) => approachTo(program, calls).functions) as [
+    ReadonlySet<Node>,
+    ReadonlySet<Node>,
+  ];
   const home = enclosingFunction(call) as Node;
-  const acquirers = declarationsOf([call, ...life.sources.map((source) => source.call)]).filter((fn) => releasing.has(fn));
-  const owners = unique([...declarationsOf(releases), ...acquirers]).flatMap((fn) => (locking.has(fn) ? fn : home.within(fn) ? home : []));
+  const acquirers = declarationsOf([call, ...life.sources.map((source) => source.call)]).filter((fn) =>
+    releasing.has(fn),
+  );
+  const owners = unique([...declarationsOf(releases), ...acquirers]).flatMap((fn) =>
+    locking.has(fn) ? fn : home.within(fn) ? home : [],
+  );
   const lenders = life.sources.flatMap(({ effect, callback }) => (effect === 'lend' && callback) || []);
   const runs = unique([...owners, ...lenders]).map((fn) => {
     const { exits, returns, hasWork } = watch({ fn }, 'free');
     // A lent connection goes back when its callback ends, and a method value is taken to be called by then.
-    const atEnd = lenders.includes(fn) ? [fn] : releases.filter((release) => !release.is('call_expression') && release.within(fn));
+    const atEnd = lenders.includes(fn)
+      ? [fn]
+      : releases.filter((release) => !release.is('call_expression') && release.within(fn));
     return { exits, hasWork, returns: [...returns, ...atEnd.flatMap((at) => exits.map(({ mode }) => ({ at, mode })))] };
   });
-  return { exits: runs.flatMap(({ exits }) => exits), returns: runs.flatMap(({ returns }) => returns), hasWork: runs.some(({ hasWork }) => hasWork) };
+  return {
+    exits: runs.flatMap(({ exits }) => exits),
+    returns: runs.flatMap(({ returns }) => returns),
+    hasWork: runs.some(({ hasWork }) => hasWork),
+  };
 }
 
 /**
@@ -95,13 +118,18 @@ function watchOwners(program: Program, watch: Watch, { call }: LockSite, life: L
 function watchKeepers(watch: Watch, lock: LockSite, { life, unlocks }: Subject): Return[] {
   const acquirers = declarationsOf([lock.call, ...life.sources.map(({ call }) => call)]);
   const keepers = declarationsOf([...life.calls('release'), ...unlocks.map(({ call }) => call)]);
-  return keepers.filter((fn) => fn !== lock.call.declaration.root).flatMap((fn) => {
-    const { exits, returns } = watch({ fn }, 'held');
-    const isNeverFreed = unlocks.length + life.guards.length === 0 && !acquirers.includes(fn);
-    const isTooLate = unlocks.some(({ call }) => call.within(fn)) && returns.every(isLocked);
-    const dropped = returns.length > 0 ? returns : exits.map(({ mode }) => ({ at: fn, mode }));
-    return [...(isNeverFreed || isTooLate ? returns.filter(isLocked) : []), ...dropped.filter(({ mode }) => mode === 'stuck')];
-  });
+  return keepers
+    .filter((fn) => fn !== lock.call.declaration.root)
+    .flatMap((fn) => {
+      const { exits, returns } = watch({ fn }, 'held');
+      const isNeverFreed = unlocks.length + life.guards.length === 0 && !acquirers.includes(fn);
+      const isTooLate = unlocks.some(({ call }) => call.within(fn)) && returns.every(isLocked);
+      const dropped = returns.length > 0 ? returns : exits.map(({ mode }) => ({ at: fn, mode }));
+      return [
+        ...(isNeverFreed || isTooLate ? returns.filter(isLocked) : []),
+        ...dropped.filter(({ mode }) => mode === 'stuck'),
+      ];
+    });
 }
 
 /**
@@ -109,7 +137,8 @@ function watchKeepers(watch: Watch, lock: LockSite, { life, unlocks }: Subject):
  * times. A session counts its holds, so the others are left.
  */
 function stackedReturns(program: Program, watch: Watch, lock: LockSite, { life, unlocks }: Subject): Return[] {
-  const releasesBy = ({ call }: LockSite): Node[] => life.calls('release').filter(({ declaration }) => declaration === call.declaration);
+  const releasesBy = ({ call }: LockSite): Node[] =>
+    life.calls('release').filter(({ declaration }) => declaration === call.declaration);
   const isLastAct = (unlock: LockSite): boolean => unlock.fn.action === 'unlock' && releasesBy(unlock).length > 0;
   if (!lock.fn.isTry || !unlocks.every(isLastAct) || life.guards.length > 0) return [];
   const fn = enclosingFunction(lock.call) as Node;
@@ -117,8 +146,11 @@ function stackedReturns(program: Program, watch: Watch, lock: LockSite, { life, 
     mode === 'held' && !isPanic && watch({ fn }, 'held', known).exits.some((again) => again.mode === 'stacked');
   const { functions, calls } = approachTo(program, [lock.call]);
   const isRepeated =
-    [...functions].some((each) => !callersOf(program, each).isComplete) || [...calls.keys()].some((call) => call !== lock.call && enclosingLoop(call));
-  return isRepeated && watch({ fn }, 'free').exits.some(locksAgain) ? unlocks.flatMap(releasesBy).map((at) => ({ at, mode: 'stacked' })) : [];
+    [...functions].some((each) => !callersOf(program, each).isComplete) ||
+    [...calls.keys()].some((call) => call !== lock.call && enclosingLoop(call));
+  return isRepeated && watch({ fn }, 'free').exits.some(locksAgain)
+    ? unlocks.flatMap(releasesBy).map((at) => ({ at, mode: 'stacked' }))
+    : [];
 }
 
 function nameOf({ call }: LockSite): string {
@@ -131,14 +163,20 @@ function whyExposed({ at, mode }: Return, exits: readonly Exit<Mode>[], [unlock]
   const leaking = exits.filter((exit) => exit.mode === 'leaked' || exit.mode === 'held');
   const exit = leaking.find(({ isPanic }) => !isPanic)?.at;
   if (!exit && leaking.length > 0) return `a panic skips ${nameOf(unlock)}`;
-  const isEarly = exit?.is('return_statement') && exits.some((other) => other.mode === 'free' && other.at.end > exit.end);
-  return exit && isEarly ? `the return on line ${exit.line} skips the unlock` : `it is given back on line ${at.line}, before any unlock`;
+  const isEarly =
+    exit?.is('return_statement') && exits.some((other) => other.mode === 'free' && other.at.end > exit.end);
+  return exit && isEarly
+    ? `the return on line ${exit.line} skips the unlock`
+    : `it is given back on line ${at.line}, before any unlock`;
 }
 
 /** Whether code that never unlocks seems to count on the lock outlasting the connection's return. */
 function reliesOnLeak(program: Program, home: Node, { exits, hasWork }: Watched): boolean {
   const answer = resultsOf(home).findIndex(({ type }) => externalName(typeDenoted(program, type)) === 'bool');
-  return !hasWork || exits.some(({ mode, results }) => mode !== 'free' && (results[answer] === 'yes' || results[answer] === true));
+  return (
+    !hasWork ||
+    exits.some(({ mode, results }) => mode !== 'free' && (results[answer] === 'yes' || results[answer] === true))
+  );
 }
 
 export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pairing): Leak | undefined {
@@ -149,16 +187,22 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
 
   const [reaching, misdirected] = unlocksFor(program, lock, span, pairing, life);
   const unlocks = [...reaching, ...misdirected];
-  const droppable = unlocks.filter((unlock) => lock.query.handle.driver?.dropsCancelledCalls && isCancellable(program, unlock, lock));
+  const droppable = unlocks.filter(
+    (unlock) => lock.query.handle.driver?.dropsCancelledCalls && isCancellable(program, unlock, lock),
+  );
   const subject = { life, locks: span.locks, unlocks, droppable };
   const watch = watchOf(program, subject);
   const owned = watchOwners(program, watch, lock, life);
-  const isKept = watch({ fn: home }, 'free').exits.some(({ mode, isPanic }) => mode === 'held' && !isPanic) && !life.sources.some(({ effect }) => effect === 'lend');
+  const isKept =
+    watch({ fn: home }, 'free').exits.some(({ mode, isPanic }) => mode === 'held' && !isPanic) &&
+    !life.sources.some(({ effect }) => effect === 'lend');
   const kept = isKept ? [...watchKeepers(watch, lock, subject), ...stackedReturns(program, watch, lock, subject)] : [];
   // Where an owner is seen to use the unlock, the owner's handling of its failure counts.
   const isOwned = owned.returns.some(({ at }) => at.declaration !== lock.call.declaration);
   const exposed = [...owned.returns, ...kept].filter(isLocked);
-  const cancellable = [...owned.returns, ...(isOwned ? [] : kept)].some(({ mode }) => mode === 'stuck') ? droppable : [];
+  const cancellable = [...owned.returns, ...(isOwned ? [] : kept)].some(({ mode }) => mode === 'stuck')
+    ? droppable
+    : [];
 
   const unsent = exposed[0] && span.unlocks.find((unlock) => isNeverSent(program, unlock));
   const why =
@@ -167,7 +211,15 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
     (exposed[0] && whyExposed(exposed[0], owned.exits, unlocks)) ??
     (cancellable[0] && `${nameOf(cancellable[0])} is never sent once its context has ended`);
   if (why === undefined) return undefined;
-  const isOwn = unlocks.length === 0 && exposed.some(({ at }) => at.declaration === lock.call.declaration);
+  const isOwn = unlocks.length === 0 && exposed.some(({ at, via = at }) => via.declaration === lock.call.declaration);
   const isRelied = isOwn && (pairing.straysFor(lock).length > 0 || reliesOnLeak(program, home, owned));
-  return { why, life, unlocks: reaching, exposed: unique(exposed.map(({ at }) => at)), cancellable, misdirected, isRelied };
+  return {
+    why,
+    life,
+    unlocks: reaching,
+    exposed,
+    cancellable,
+    misdirected,
+    isRelied,
+  };
 }

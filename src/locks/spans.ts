@@ -142,7 +142,10 @@ export function pairSites(program: Program, sites: readonly LockSite[]): Pairing
     });
   const claims = spans.flatMap((span) => straysFor(span.locks[0] as LockSite).map((stray) => ({ stray, span })));
   const claimants = groupBy(claims, ({ stray }) => stray);
-  const byHandle = groupBy(sites.filter(({ fn }) => fn.action !== 'lock'), ({ query }) => query.handle.root);
+  const byHandle = groupBy(
+    sites.filter(({ fn }) => fn.action !== 'lock'),
+    ({ query }) => query.handle.root,
+  );
   const custodies = new Map<Span, Custody>();
   const pairing: Pairing = {
     spanOf: new Map(spans.flatMap((span) => span.locks.map((lock) => [lock, span] as const))),

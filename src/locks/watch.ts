@@ -1,23 +1,16 @@
-import { descentFrom } from '../flow/calls.ts';
-import { approachTo, callersOf } from '../flow/calls.ts';
-import { type Closure, Frame, resolved } from '../flow/frames.ts';
+import { approachTo, descentFrom } from '../flow/calls.ts';
+import type { Closure, Frame } from '../flow/frames.ts';
 import { callsInSteps } from '../flow/graph.ts';
 import { isClosure, type Knowledge } from '../flow/knowledge.ts';
 import { mayPanic, maySurvivePanic } from '../flow/panics.ts';
 import { type Exit, type Machine, type Outcome, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { calleeOf, enclosingFunction, enclosingLoop, resultsOf } from '../go/syntax.ts';
+import { calleeOf, enclosingFunction } from '../go/syntax.ts';
 import { isInert } from '../resolve/effects.ts';
 import type { Program } from '../resolve/program.ts';
-import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
-import { isDefined, unique } from '../text/collections.ts';
-import { type Life, lifeOf } from './connection.ts';
-import { isCancellable } from './contexts.ts';
-import { isEmptiedByPool } from './pools.ts';
+import type { Life } from './connection.ts';
 import { outcomesOf } from './section.ts';
 import type { LockSite } from './sites.ts';
-import { mayFreeElsewhere, type Pairing, type Span } from './spans.ts';
-import { isNeverSent } from './unheld.ts';
 
 /** `stuck`: the unlock was dropped. `stacked`: the lock was taken twice. `leaked`: the connection has gone back locked. */
 export type Mode = 'free' | 'held' | 'stuck' | 'stacked' | 'leaked';
@@ -26,6 +19,8 @@ export type Mode = 'free' | 'held' | 'stuck' | 'stacked' | 'leaked';
 export interface Return {
   /** The call or method value that gives it back, or the callback whose end does. */
   readonly at: Node;
+  /** The call of a helper that does nothing else, if it happens in one. */
+  readonly via?: Node;
   readonly mode: Mode;
 }
 
@@ -56,20 +51,30 @@ export function watchOf(program: Program, { life, locks, unlocks, droppable }: S
   const events = new Set([...ends, ...releases, ...probes, ...acquisitions, ...sites.map(({ call }) => call)]);
   const approach = approachTo(program, [...events]);
   const isWork = (call: Node): boolean =>
-    !approach.calls.has(call) && !isInert(program, call) && !sites.some(({ query }) => call.within(query.use.expression));
+    !approach.calls.has(call) &&
+    !isInert(program, call) &&
+    !sites.some(({ query }) => call.within(query.use.expression));
 
-  /** A helper that does nothing but give the connection back counts as the place where that happens. */
+  /** The outermost call that does nothing but give the connection back. */
   const placeOf = (release: Node, { call, caller }: Frame): Node =>
-    call && caller && !calleeOf(call).is('func_literal') && !descentFrom(program, [call]).calls.some((each) => isWork(each) || (events.has(each) && !releases.includes(each)))
+    call &&
+    caller &&
+    !calleeOf(call).is('func_literal') &&
+    !descentFrom(program, [call]).calls.some((each) => isWork(each) || (events.has(each) && !releases.includes(each)))
       ? placeOf(call, caller)
       : release;
 
   const outcomesAt = (call: Node, mode: Mode): Outcome<Mode>[] => {
     const site = sites.find((each) => each.call === call);
     if (releases.includes(call) || mode === 'leaked') return [{ mode: mode === 'free' ? mode : 'leaked' }];
-    if (probes.includes(call)) return [{ mode: 'free', reply: 'yes' }, { mode, reply: 'no' }];
+    if (probes.includes(call))
+      return [
+        { mode: 'free', reply: 'yes' },
+        { mode, reply: 'no' },
+      ];
     if (!site || ends.includes(call)) return [{ mode: 'free' }];
-    if (site.fn.action === 'lock') return mode === 'free' ? outcomesOf(site, 'held', mode) : [{ mode: 'stacked', reply: 'yes' }];
+    if (site.fn.action === 'lock')
+      return mode === 'free' ? outcomesOf(site, 'held', mode) : [{ mode: 'stacked', reply: 'yes' }];
     const freed = { mode: mode === 'stacked' && site.fn.action === 'unlock' ? mode : 'free', reply: 'yes' } as const;
     return droppable.includes(site) && mode === 'held' ? [freed, { mode: 'stuck', reply: 'failed' }] : [freed];
   };
@@ -81,14 +86,17 @@ export function watchOf(program: Program, { life, locks, unlocks, droppable }: S
       approach,
       events,
       react(call, { mode }, frame) {
-        if (releases.includes(call)) returns.push({ at: placeOf(call, frame), mode });
+        if (releases.includes(call)) returns.push({ at: call, via: placeOf(call, frame), mode });
         return outcomesAt(call, mode);
       },
       visit(step, mode) {
         hasWork ||= mode === 'held' && !step.is('defer_statement') && callsInSteps([step]).some(isWork);
         return mode;
       },
-      mayPanic: (step, mode) => mode === 'held' && mayPanic(program, step, approach) && maySurvivePanic(program, enclosingFunction(step) ?? step),
+      mayPanic: (step, mode) =>
+        mode === 'held' &&
+        mayPanic(program, step, approach) &&
+        maySurvivePanic(program, enclosingFunction(step) ?? step),
     };
     const { exits } = solve(program, machine, closure, start, known);
     // A function that returns with the lock held may hand back a closure that finishes the job.

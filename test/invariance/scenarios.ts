@@ -10,16 +10,25 @@ const HALVES = [
 ];
 const locked = (name, key, work) =>
   `func ${name}($db *sql.DB) error {\nif _, $err := $db.Exec(${LOCK}, ${key}); $err != nil {\nreturn $err\n}\ndefer $db.Exec(${UNLOCK}, ${key})\n…\n${work}\nreturn nil\n}`;
-const STORE = ['type $store struct{ $handle *sql.DB }', 'func ($s $store) $write() {\n$s.$handle.Exec("INSERT INTO t VALUES (1)")\n}'];
+const STORE = [
+  'type $store struct{ $handle *sql.DB }',
+  'func ($s $store) $write() {\n$s.$handle.Exec("INSERT INTO t VALUES (1)")\n}',
+];
 
 export const SCENARIOS = {
   paired: {
     want: ['session-lock safe'],
-    code: [...HALVES, 'func $run($db *sql.DB, $id int64) error {\nif $err := $take~($db, $id); $err != nil {\nreturn $err\n}\ndefer $free~($db, $id)\n…\nreturn nil\n}'],
+    code: [
+      ...HALVES,
+      'func $run($db *sql.DB, $id int64) error {\nif $err := $take~($db, $id); $err != nil {\nreturn $err\n}\ndefer $free~($db, $id)\n…\nreturn nil\n}',
+    ],
   },
   forgotten: {
     want: ['session-lock unsafe'],
-    code: [...HALVES, 'func $run($db *sql.DB, $id int64, $skip bool) {\nif $take~($db, $id) != nil || $skip {\nreturn\n}\n…\n$free~($db, $id)\n}'],
+    code: [
+      ...HALVES,
+      'func $run($db *sql.DB, $id int64, $skip bool) {\nif $take~($db, $id) != nil || $skip {\nreturn\n}\n…\n$free~($db, $id)\n}',
+    ],
   },
   unheld: {
     want: ['session-lock unsafe'],
@@ -31,7 +40,12 @@ export const SCENARIOS = {
   },
   nested: {
     want: ['session-lock safe', 'session-lock safe'],
-    code: ['const $key = KEY', 'const $other = -KEY', locked('$inner', '$other', ''), locked('$outer', '$key', '$inner~($db)')],
+    code: [
+      'const $key = KEY',
+      'const $other = -KEY',
+      locked('$inner', '$other', ''),
+      locked('$outer', '$key', '$inner~($db)'),
+    ],
   },
   closes: {
     want: ['session-lock safe'],
@@ -39,7 +53,12 @@ export const SCENARIOS = {
   },
   sessionstate: {
     want: ['session-lock unsafe'],
-    code: ['const $key = KEY', 'func $choose($db *sql.DB) {\n$db.Exec("SET search_path TO acme")\n}', locked('$migrate', '$key', ''), 'func $run($db *sql.DB) {\n$choose~($db)\n…\n$migrate~($db)\n}'],
+    code: [
+      'const $key = KEY',
+      'func $choose($db *sql.DB) {\n$db.Exec("SET search_path TO acme")\n}',
+      locked('$migrate', '$key', ''),
+      'func $run($db *sql.DB) {\n$choose~($db)\n…\n$migrate~($db)\n}',
+    ],
   },
   aftercommit: {
     want: ['session-lock unsafe'],

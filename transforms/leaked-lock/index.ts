@@ -2,6 +2,7 @@ import { Obstacle } from '../../src/go/obstacle.ts';
 import type { Leak } from '../../src/locks/leaks.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { detachUnlock } from '../../src/rewrite/detach.ts';
+import { attempt } from '../../src/rewrite/fix.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
 import { redirect } from './connection.ts';
 import { unlockBefore } from './unlock.ts';
@@ -32,7 +33,11 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
     const edits = [
       ...leak.misdirected.flatMap((unlock) => redirect(program, unlock, leak.life)),
       ...leak.cancellable.flatMap((unlock) => detachUnlock(program, unlock)),
-      ...leak.exposed.map((at) => unlockBefore(program, at, site, leak)),
+      ...leak.exposed.map(({ at, via = at }) => {
+        // A helper that gives the connection back may not know the key, and then its caller does.
+        const inner = attempt(() => unlockBefore(program, at, site, leak));
+        return inner instanceof Obstacle ? unlockBefore(program, via, site, leak) : inner;
+      }),
     ];
     const caveats = leak.isRelied
       ? [

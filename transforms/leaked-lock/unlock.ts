@@ -121,7 +121,9 @@ function placeFor(exposed: Node, lock: LockSite): { statement: Node; isDeferred:
 /** Frees the lock, if it is still held, before the connection goes back at one place. */
 export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { unlocks, life }: Leak): SourceEdit {
   const { statement, isDeferred, isAfter } = placeFor(exposed, lock);
-  const conn = exposed.is(...FUNCTION_TYPES) ? parametersOf(exposed)[0]?.name : (effectOf(program, exposed)?.subject ?? connectionAt(program, life, statement));
+  const conn = exposed.is(...FUNCTION_TYPES)
+    ? parametersOf(exposed)[0]?.name
+    : (effectOf(program, exposed)?.subject ?? connectionAt(program, life, statement));
   const driver = conn && handleOf(program, conn, 'Exec').driver;
   const type = (conn && externalName(typeOf(program, conn))) ?? '';
   const isNameable = conn && (exposed.is(...FUNCTION_TYPES) || isVisibleAt(conn, statement));
