@@ -42,6 +42,8 @@ export interface QueryMethod {
   readonly yields: Yield;
   /** The result is handed back unread. */
   readonly returnsRows?: true;
+  /** Its rows are maps, by the names of their columns. */
+  readonly isByName?: true;
   /** It only builds the statement; a call on its result sends it. */
   readonly builds?: true;
   /** It prepares the statement, or queues it in a batch; another call runs it. */
@@ -73,6 +75,14 @@ export interface Driver {
   readonly functions?: Readonly<Record<string, { readonly effect: Effect; readonly handle: number }>>;
   /** Set if a call whose context has ended is dropped unsent, and its connection stays in use. */
   readonly dropsCancelledCalls?: true;
+  /** Set if its pool is an interface, and so is used without a pointer. */
+  readonly isInterface?: true;
+  /** What gets the `*sql.DB` out of its pool, for a library whose query methods are those of database/sql. */
+  readonly toSqlDB?: string;
+  /** Set if a query on the pool goes to the transaction that its context comes from. */
+  readonly contextCarriesTransaction?: true;
+  /** Set if acquiring a connection takes no context and cannot fail, as it connects at the first query. */
+  readonly acquiresLazily?: true;
   /** Methods of the user's that the library calls with a transaction. */
   readonly hooks?: RegExp;
   readonly placeholder: '$' | '?';

@@ -5,6 +5,7 @@ import { type Handle, handleOf, mergeHandles, unknownHandle } from '../resolve/h
 import { originsOf } from '../resolve/origins.ts';
 import type { Program } from '../resolve/program.ts';
 import { functionCalled, memberOf, typeOf } from '../resolve/types.ts';
+import { withTrueHandle } from './clients.ts';
 import type { Query } from './queries.ts';
 import { type Relayed, relayedBy, relayedTo } from './relays.ts';
 import { type Use, useOf } from './use.ts';
@@ -73,7 +74,8 @@ function atGeneratedCallers(program: Program, query: Query, fn: Node): Query[] {
 }
 
 /** A query as the user's own code sees it, where a generated function or a helper sends it. */
-export function atCallers(program: Program, query: Query): Query[] {
+export function atCallers(program: Program, found: Query): Query[] {
+  const query = withTrueHandle(program, found);
   const fn = query.call.file.generated ? enclosingFunction(query.call) : undefined;
   // sqlc can prepare each query ahead, and the method that runs it has the same SQL.
   if (fn && query.route === 'prepared' && !query.method) return [];

@@ -19,11 +19,17 @@ export interface Use {
 
 const GORM_FINISHERS = /^(?:Scan|Find|First|Take|Pluck)$/;
 
+/** go-pg is given its pointer as `pg.Scan(&x)`. */
+function pointerIn(destination: Node | undefined): Node | undefined {
+  const isWrapped = destination?.is('call_expression') && calledName(destination) === 'Scan';
+  return isWrapped ? argumentsOf(destination as Node)[0] : destination;
+}
+
 export function useOf(call: Node, method: QueryMethod | undefined, isGorm: boolean): Use {
   let use: Use = {
     expression: call,
     yields: method?.yields ?? 'other',
-    into: method?.into === undefined ? undefined : argumentsOf(call)[method.into],
+    into: method?.into === undefined ? undefined : pointerIn(argumentsOf(call)[method.into]),
     returnsRows: method ? method.returnsRows === true : true,
   };
   let chained = isGorm;
@@ -35,6 +41,8 @@ export function useOf(call: Node, method: QueryMethod | undefined, isGorm: boole
     else if (chained && name === 'Row') [use, chained] = [{ ...use, expression }, false];
     else if (name === (chained ? 'Error' : 'Err')) return { ...use, expression, yields: 'error', returnsRows: false };
     else if (name === 'Scan') return { expression, yields: 'error', into, returnsRows: false };
+    else if (name === 'Get' && method?.builds)
+      return { expression, yields: 'result-and-error', into, returnsRows: false };
     else if (name === 'Exec') return { expression, yields: 'result-and-error', returnsRows: false };
     else return { ...use, expression, yields: 'other' };
   }

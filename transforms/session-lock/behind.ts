@@ -1,19 +1,19 @@
 import type { Driver } from '../../src/drivers/driver.ts';
 import { driverType } from '../../src/drivers/lookup.ts';
-import { GoFile } from '../../src/go/file.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { enclosingFunction, isExported, receiverOf, unparen } from '../../src/go/syntax.ts';
+import { entTypeOf } from '../../src/locks/clients.ts';
 import { handleGivenIn, handlesInside, relayOf } from '../../src/locks/generated.ts';
 import type { Value } from '../../src/locks/relays.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { childPath } from '../../src/project/workspace.ts';
 import { type Handle, handleOf } from '../../src/resolve/handles.ts';
-import { type Program, remembered } from '../../src/resolve/program.ts';
+import type { Program } from '../../src/resolve/program.ts';
 import { externalName, fieldsOf, memberOf, referentOf, typeOf, typeOfDeclared } from '../../src/resolve/types.ts';
 import { onlyValueOf, writesTo } from '../../src/resolve/writes.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { meansSameAt } from '../../src/rewrite/names.ts';
+import { ACCESSOR, entAccessor, sqlcAccessor } from './accessors.ts';
 
 /* The pool behind a call that does not name it: a call of sqlc's output, of a helper, or of a prepared statement. */
 
@@ -89,29 +89,11 @@ function beside(program: Program, held: Value, pools: readonly Node[], { call, q
   return { root: owner.node, access: { prefix: '', suffix, viaInterface: false }, doubt: proved ? undefined : doubt };
 }
 
-const ACCESSOR = 'DB';
-
-/** A file of the user's, beside sqlc's output, with a method that returns a private field of its `Queries`. */
-const accessorFor = remembered<readonly SourceEdit[] | undefined>(undefined, (program, field) => {
-  const spec = field.closest((node) => node.is('type_spec'));
-  if (!spec) return undefined;
-  const existing = memberOf(program, { kind: 'named', spec }, ACCESSOR, field)?.declared?.parent;
-  if (existing) {
-    const [only, ...others] = existing.list('body');
-    const returned = only?.is('return_statement') && others.length === 0 ? only.children[0]?.children[0] : undefined;
-    return returned && referentOf(program, returned) === field ? [] : undefined;
-  }
-  const name = 'db_accessor.go';
-  if (program.scan.workspace.has(field.file.dir, name)) return undefined;
-  const text = [
-    `package ${field.file.packageName}`,
-    '',
-    `// ${ACCESSOR} returns the pool, connection or transaction that the queries are sent to.`,
-    `func (q *${spec.get('name')?.text}) ${ACCESSOR}() ${field.parent?.get('type')?.text} { return q.${field.text} }`,
-    '',
-  ].join('\n');
-  return [{ file: new GoFile(childPath(field.file.dir, name), ''), start: 0, end: 0, text }];
-});
+function withEntAccessor(program: Program, found: NonNullable<Found>): Found {
+  const client = entTypeOf(program, found.root);
+  const edits = client ? entAccessor(program, client) : [];
+  return edits && { ...found, edits };
+}
 
 function behindGenerated(program: Program, site: LockSite, { node, fields }: Value, method: string): Found {
   const { call } = site;
@@ -139,7 +121,7 @@ function behindGenerated(program: Program, site: LockSite, { node, fields }: Val
   )?.declared;
   if (!isBare || !own || !queries.fields.every((field) => isVisible(field, call))) return found;
   if (isVisible(own, call)) return { root: node, access: { prefix: '', suffix: path(fields), viaInterface: true } };
-  const edits = accessorFor(program, own);
+  const edits = sqlcAccessor(program, own);
   const suffix = `${path(queries.fields)}.${ACCESSOR}()`;
   return edits ? { root: node, access: { prefix: '', suffix, viaInterface: true }, edits } : found;
 }
@@ -147,7 +129,7 @@ function behindGenerated(program: Program, site: LockSite, { node, fields }: Val
 function find(program: Program, site: LockSite): Found {
   const { call, query } = site;
   const { root, access } = query.handle;
-  if (query.route === 'direct') return access && { root, access };
+  if (query.route === 'direct') return access && withEntAccessor(program, { root, access });
   if (query.route === 'prepared')
     return (
       named(program, root, call) ??
@@ -173,5 +155,11 @@ export function poolOf(program: Program, site: LockSite): Pool {
       'the pool behind this call cannot be named here',
       'Keep the pool in a field or variable that this function can see, then run argus again.',
     );
-  return { ...found, driver };
+  const { prefix, suffix, viaInterface } = found.access;
+  const isAsItIs = driver.isInterface || driver.toSqlDB;
+  return {
+    ...found,
+    driver,
+    access: { prefix: isAsItIs ? '' : prefix, suffix: suffix + (driver.toSqlDB ?? ''), viaInterface },
+  };
 }

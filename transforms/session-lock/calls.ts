@@ -1,3 +1,4 @@
+import { queryMethod } from '../../src/drivers/lookup.ts';
 import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { calledName, enclosingStatement, receiverOf, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
 import { relayOf } from '../../src/locks/generated.ts';
@@ -12,7 +13,7 @@ import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { LOCK_MENTION } from '../../src/sql/functions.ts';
 import { library } from '../../src/support/library.ts';
 import { poolOf } from './behind.ts';
-import { isDropped, readsOneRow } from './results.ts';
+import { dropsAnswer, isDropped, readsOneRow } from './results.ts';
 
 /* What a lock or unlock call must be like to be rewritten. */
 
@@ -85,13 +86,30 @@ export function requireMovableLock(context: Context, site: LockSite): void {
   const { call, query, fn } = site;
   requirePlainCall(context, site);
   const relay = relayOf(context.program, query);
-  if (!(relay?.method ?? query.method)?.onLockTx)
+  const name = relay?.name ?? calledName(call);
+  const method = query.handle.driver && queryMethod(query.handle.driver, name);
+  if (!method?.onLockTx)
+    refuse(call, `the lock transaction has no ${name} method`, 'Use Exec, or QueryRow and Scan; then run argus again.');
+  requireKnownModifiers(site);
+  const { into } = query.use;
+  if (method.builds && query.use.yields === 'result-and-error' && into && !pointsToBool(context.program, into))
+    refuse(
+      into,
+      "the lock's answer is read into something other than a bool",
+      'Scan it into a bool, then run argus again.',
+    );
+  if (
+    method.builds &&
+    query.use.yields === 'other' &&
+    query.use.returnsRows &&
+    selectionFrom(call)?.name !== 'Rows' &&
+    query.handle.driver?.name !== 'gorm'
+  )
     refuse(
       call,
-      `the lock transaction has no ${relay?.name ?? calledName(call)} method`,
-      'Use Exec, or QueryRow and Scan; then run argus again.',
+      'the statement is not run where it is built, or is run in a way that the lock transaction lacks',
+      'Run it with Exec, or scan it into a bool; then run argus again.',
     );
-  requireKnownModifiers(site);
   if (isRowLeftUnread(context.program, site))
     refuse(
       call,
@@ -118,11 +136,12 @@ function readsRow({ method, use }: Query): boolean {
 /** Renaming the function renames its result column. */
 export function requireUnnamedColumn({ program }: Context, { call, query }: LockSite): void {
   const { into } = query.use;
+  const readsMap = query.method?.isByName && !dropsAnswer(call);
   const scansByName = into && !readsRow(query) && !pointsToBool(program, into);
   const isRepeated =
     [...query.text.value.matchAll(LOCK_MENTION)].length > query.statement.calls.length &&
     /\bfrom\b/i.test(query.text.value);
-  if ((scansByName && query.statement.unaliased) || isRepeated) {
+  if (((scansByName || readsMap) && query.statement.unaliased) || isRepeated) {
     refuse(
       call,
       "the result is read by its column's name, which changes with the function",

@@ -84,7 +84,15 @@ function pinned(program: Program, span: Span, caveats: readonly Obstacle[]): Fix
     query.route === 'direct' && isOnConnections(query.method) && !enclosingLoop(call);
   // The connection goes back to the pool when the function ends, so every path must have unlocked by then.
   const endsUnlocked = section.leaks.length === 0 && !escapes(span) && !span.conditionalUnlock && !section.unknown;
-  if (!acquire || !release || access.viaInterface || !endsUnlocked || ![...locks, ...unlocks].every(isPlain)) return [];
+  if (
+    !acquire ||
+    !release ||
+    driver.acquiresLazily ||
+    access.viaInterface ||
+    !endsUnlocked ||
+    ![...locks, ...unlocks].every(isPlain)
+  )
+    return [];
   if (locks.some(({ call }) => enclosingFunction(call) !== span.fn)) return [];
 
   const anchor = withDeclarations(anchorOf(program, span, false));

@@ -120,6 +120,7 @@ export function sendThrough(program: Program, lock: LockSite, receiver: string, 
   return [
     ...replace(handle.root, receiver, extras),
     ...renamed,
+    ...(poolOf(program, lock).edits ?? []),
     ...(lock.fn.scope === 'session' ? renameToTransactionLock(program, lock) : []),
   ];
 }
