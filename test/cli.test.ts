@@ -89,11 +89,11 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
   test('tests that expect the old SQL are named', async () => {
     const project = new Project({
       'a/a.go': BUGGY,
-      'a/a_test.go': 'package a\n\nvar expected = `SELECT pg_advisory_lock\\(\\$1\\)`\n',
-      'b/mock_test.go': 'package b\n\n// sqlmock\nvar expected = "pg_advisory_unlock"\n',
-      'b/own_test.go': 'package b\n\nvar own = "SELECT pg_advisory_lock(1)"\n',
+      'a/a_test.go':
+        'package a\n\nfunc TestRun(sql string) bool {\n\tRun(nil, 1)\n\treturn sql == "SELECT pg_advisory_lock($1)"\n}\n',
+      'a/own_test.go': 'package a\n\nvar column = "pg_advisory_lock"\n',
     });
-    expect((await project.json('fix', '--yes')).staleTests).toEqual(['a/a_test.go', 'b/mock_test.go']);
+    expect((await project.json('fix', '--yes', '--unsafe-fixes')).staleTests).toEqual(['a/a_test.go']);
   });
 });
 

@@ -247,11 +247,12 @@ describe('markdown', () => {
     const files = {
       'pay/a.go': fixable(),
       'pay/try.go': manual(),
-      'pay/a_test.go': 'package pay\n\nconst want = "SELECT pg_advisory_lock(42)"\n',
+      'pay/a_test.go':
+        'package pay\n\nfunc TestSettle(sql string) bool {\n\t_ = Settle\n\treturn sql == "SELECT pg_advisory_lock(42)"\n}\n',
     };
-    const { stdout } = await new Project(files).argus('fix', '--yes', '--format', 'markdown');
+    const { stdout } = await new Project(files).argus('fix', '--yes', '--unsafe-fixes', '--format', 'markdown');
     const [, fixed, , left, stale] = stdout.split('### ');
-    expect(fixed).toMatch(/^Fixed \(2\).*session-lock.*magic-key/s);
+    expect(fixed).toMatch(/^Fixed, needs review \(2\).*session-lock.*magic-key/s);
     expect(left).toMatch(/^Left \(1\).*ignored-try.*Manual fix: only you know/s);
     expect(stale).toContain('- `pay/a_test.go`');
   });

@@ -85,7 +85,7 @@ export interface FixReport extends Report {
   readonly fixed: readonly ReportedFinding[];
   /** The user's files come first, as they do in the patch. */
   readonly changed: readonly ChangedFile[];
-  /** Test files that still expect SQL that the fixes change. */
+  /** Test files that still expect SQL that the fixes change. Only an unsafe fix leaves any. */
   readonly staleTests: readonly string[];
   /** For `git apply`, run in `patchRoot`. */
   readonly patch: string;

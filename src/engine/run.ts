@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { declarationName } from '../go/syntax.ts';
+import { isTest } from '../mocks/suite.ts';
 import { ignoredByGit } from '../project/git.ts';
 import type { FileChange } from '../rewrite/compose.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -16,7 +17,6 @@ import type { FixReport, Report } from './report.ts';
 import { batchReviewer, type Policy, type Reviewer, review } from './review.ts';
 import { type Options, openSession, openToWrite, type Session } from './session.ts';
 import { changesOf, type Round, sitting } from './sitting.ts';
-import { staleTests } from './stale-tests.ts';
 
 export interface WriteOptions {
   /** Work everything out, and write nothing. */
@@ -76,13 +76,14 @@ async function conclude(session: Session, rounds: readonly Round[], options: Wri
       ),
     ),
   );
+  const caveats = rounds.flatMap((round) => round.plan.accepted).flatMap(({ fix }) => fix.caveats);
   const report = {
     ...(dryRun ? view : view.of(after)).report(rounds.flatMap((round) => round.plan.withheld)),
     notes: [...session.notes, ...rounds.flatMap((round) => round.plan.notes), ...ignoredFileNotes(session, changes)],
     dryRun,
     fixed,
     changed: changedFiles(session, changes),
-    staleTests: staleTests(session, { changes, after }),
+    staleTests: unique(caveats.filter(({ at }) => isTest(at.file)).map(({ at }) => session.show(at.file.path))),
     ...patchOf(session, changes, options.patchFromCwd),
   };
   if (!dryRun) await write(session, changes);

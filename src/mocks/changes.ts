@@ -1,3 +1,5 @@
+import type { Declaration } from '../go/file.ts';
+import type { Node } from '../go/node.ts';
 import { compact, declarationName } from '../go/syntax.ts';
 import { identityOf, mayBeSame } from '../keys/key.ts';
 import type { Analysis } from '../locks/analyse.ts';
@@ -5,7 +7,7 @@ import { collectSites, type LockSite } from '../locks/sites.ts';
 import { Program } from '../resolve/program.ts';
 import { compose } from '../rewrite/compose.ts';
 import type { Fix } from '../rewrite/fix.ts';
-import { groupBy } from '../text/collections.ts';
+import { cached, groupBy, unique } from '../text/collections.ts';
 import { isExec } from './expectations.ts';
 
 /**
@@ -21,27 +23,41 @@ export type SiteChange =
   | { readonly kind: 'reworded' | 'begins' | 'pinned'; readonly before: LockSite; readonly after: LockSite }
   | { readonly kind: 'commits' | 'dropped' | 'other'; readonly before: LockSite; readonly after?: undefined };
 
-function pathsOf({ call, query }: LockSite): string[] {
-  return [call, ...query.text.pieces.map(({ node }) => node)].map(({ file }) => file.path);
+/** The call and the pieces of its SQL. */
+function nodesOf({ call, query }: LockSite): Node[] {
+  return [call, ...query.text.pieces.map(({ node }) => node)];
 }
 
 function homeOf({ call }: LockSite): string {
   return `${call.file.path} ${declarationName(call)}`;
 }
 
+const indexes = new WeakMap<Analysis, Map<Declaration | undefined, { site: LockSite }[]>>();
+
 /** The sites that a fix may change: those of each function whose code or SQL it edits. */
-export function sitesNear({ sites }: Analysis, { edits }: Fix): LockSite[] {
-  const edited = new Set(edits.map(({ file, start }) => file.declarationAt(start)));
-  const isEdited = ({ call, query }: LockSite): boolean =>
-    edited.has(call.declaration) || query.text.pieces.some(({ node }) => edited.has(node.declaration));
-  const declarations = new Set(sites.filter(isEdited).map(({ call }) => call.declaration));
-  return sites.filter(({ call }) => declarations.has(call.declaration));
+export function sitesNear(analysis: Analysis, { edits }: Fix): LockSite[] {
+  const index = cached(indexes, analysis, () =>
+    groupBy(
+      analysis.sites.flatMap((site) => nodesOf(site).map(({ declaration }) => ({ declaration, site }))),
+      ({ declaration }) => declaration,
+    ),
+  );
+  const writtenIn = (declarations: readonly (Declaration | undefined)[]): LockSite[] =>
+    unique(
+      unique(declarations)
+        .flatMap((each) => index.get(each) ?? [])
+        .map(({ site }) => site),
+    );
+  const homes = writtenIn(edits.map(({ file, start }) => file.declarationAt(start))).map(
+    ({ call }) => call.declaration,
+  );
+  return writtenIn(homes).filter(({ call }) => homes.includes(call.declaration));
 }
 
 function sitesAfter(program: Program, fix: Fix, near: readonly LockSite[]): readonly LockSite[] {
   const changes = compose(program, fix.edits);
   const scan = program.scan.under(new Map(changes.map(({ path, after }) => [path, after ?? null])));
-  const wanted = new Set([...near.flatMap(pathsOf), ...fix.edits.map(({ file }) => file.path)]);
+  const wanted = new Set([...near.flatMap(nodesOf), ...fix.edits].map(({ file }) => file.path));
   return collectSites(new Program({ ...scan, withLocks: scan.withLocks.filter((path) => wanted.has(path)) }, program))
     .sites;
 }

@@ -1,4 +1,4 @@
-import { RE2JS } from 're2js';
+import { RE2JS, RE2JSSyntaxException } from 're2js';
 import { STRING_TYPES } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calleeOf } from '../go/syntax.ts';
@@ -7,6 +7,7 @@ import { originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { type Piece, Text, TooLarge, textsOf } from '../resolve/strings.ts';
+import { recent } from '../sql/cache.ts';
 import { HOLE } from '../sql/placeholders.ts';
 import { unique } from '../text/collections.ts';
 import { applyEdits, type Edit } from '../text/edits.ts';
@@ -101,14 +102,15 @@ function spellingsOf({ query, keys }: LockSite): string[] {
 
 export type Matcher = 'text' | 'regexp';
 
-function compiled(expression: string): RE2JS | undefined {
+const compiled = recent((expression: string): RE2JS | undefined => {
   try {
     return RE2JS.compile(expression);
-  } catch {
+  } catch (error) {
+    if (!(error instanceof RE2JSSyntaxException)) throw error;
     // It is meant for a matcher that compares text.
     return undefined;
   }
-}
+});
 
 /**
  * The ways in which a pattern matches a site's statement. Which matcher a mock was given need not be

@@ -109,14 +109,16 @@ export class Suite {
   }
 }
 
-const suites = remembered<Map<string, Suite>, Program>(new Map(), () => new Map());
+const suites = remembered<Map<string, Suite | undefined>, Program>(new Map(), () => new Map());
 
 /** Undefined if no test shows a sign of mocking or faking the locks in a folder, which is known without parsing. */
 export function suiteFor(program: Program, dir: string): Suite | undefined {
-  const module = program.scan.modules.containing(dir);
-  const hasOwn = testsIn(program, dir).some(({ text }) => /advisory_|\.Expect(?:Exec|Query|Prepare)\b/i.test(text));
-  const dirs = unique([...(module ? foldersMockingLocks(program, module) : []), ...(hasOwn ? [dir] : [])]).sort();
-  return dirs.length > 0
-    ? cached(suites(program, program), dirs.join('\0'), () => new Suite(program, dirs))
-    : undefined;
+  const known = suites(program, program);
+  return cached(known, dir, () => {
+    const module = program.scan.modules.containing(dir);
+    const hasOwn = testsIn(program, dir).some(({ text }) => /advisory_|\.Expect(?:Exec|Query|Prepare)\b/i.test(text));
+    const dirs = unique([...(module ? foldersMockingLocks(program, module) : []), ...(hasOwn ? [dir] : [])]).sort();
+    // Folders with the same tests share a suite.
+    return dirs.length > 0 ? cached(known, `${dirs.join('\0')}\0`, () => new Suite(program, dirs)) : undefined;
+  });
 }

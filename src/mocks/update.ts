@@ -106,7 +106,7 @@ class Attribution {
 function caveatFor(suite: Suite, at: Node, reason: string): Obstacle {
   const [test = at.declaration] = suite.testsOf(at.declaration);
   const name = test.names[0] && test.names[0] !== '_' ? test.names[0] : 'a test';
-  return new Obstacle(at, `${name} ${reason}`, 'Apply the fix with --unsafe-fixes, then update that test.');
+  return new Obstacle(at, `${name} ${reason}`, 'Update that test when you apply the fix.');
 }
 
 /** sqlmock fails `db.Close()` unless a Close is expected for each connection that was opened. */
@@ -196,7 +196,7 @@ function updateSuite(
         new Obstacle(
           outdated,
           `the tests, such as ${test.names[0]}, look for the old SQL of the ${what}`,
-          'Apply the fix with --unsafe-fixes, then update that comparison.',
+          'Update that comparison when you apply the fix.',
         ),
       );
   }
