@@ -211,10 +211,11 @@ describe('rdjson', () => {
   });
 
   test.each(['\n', '\r\n'])('a suggestion is what `fix` writes, with %j line endings', async (ending) => {
-    const one = new Project({ 'pay/a.go': OWN.replaceAll('\n', ending) });
+    const source = OWN.replace(/\tif _, err.*?\t}\n/s, `\t${CALL}\n\t${CALL.replace('_lock', '_unlock')}\n`);
+    const one = new Project({ 'pay/a.go': source.replaceAll('\n', ending) });
     const { diagnostics } = JSON.parse((await one.argus('check', '--format', 'rdjson')).stdout);
     const [{ range, text }] = diagnostics[0].suggestions;
-    const lines = OWN.split('\n').toSpliced(range.start.line - 1, range.end.line - range.start.line + 1, text);
+    const lines = source.split('\n').toSpliced(range.start.line - 1, range.end.line - range.start.line + 1, text);
     await one.argus('fix', '--yes');
     expect(one.read('pay/a.go')).toBe(lines.join(ending));
   });

@@ -41,6 +41,19 @@ test('each kind of fix updates the mocks on its own', async () => {
   }
 });
 
+test('--connection and fix.connection leave the mocks alone, generate nothing and give their cost', async () => {
+  const project = new Project(SQLMOCK);
+  const run = (...flags) => project.json('fix', ...flags, 'helper', 'table');
+  const { changed, fixed, patch } = await run('--dry-run', '--connection');
+  expect(changed.map(({ file }) => file)).toEqual(['helper/helper.go', 'table/table.go']);
+  expect(fixed[0].cost).toContain('connection');
+
+  project.write({ '.argus.yaml': 'fix:\n  connection: true\n' });
+  expect((await run('--dry-run', '--no-connection')).patch).toContain('ExpectBegin');
+  expect((await run('--yes')).patch).toBe(patch);
+  expect(await passingTests(project)).toHaveLength(12);
+});
+
 describe('a fix whose test cannot be updated is unsafe, and names the test', () => {
   const RESULT = '.WillReturnResult(sqlmock.NewResult(0, 1))';
   const LOCK = `mock.ExpectExec("pg_advisory_lock")${RESULT}`;

@@ -7,7 +7,7 @@
  *   - mock.ExpectExec("pg_advisory_unlock")    + mock.ExpectCommit()
  */
 
-import { leadingStart, startsLine } from '../go/layout.ts';
+import { commentsOn, leadingStart, standsAlone, startsLine } from '../go/layout.ts';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, compact, enclosingStatement, receiverOf } from '../go/syntax.ts';
@@ -162,14 +162,16 @@ function unlockEdits(following: Following): SourceEdit[] {
 
   if (change.kind === 'commits') {
     const { text, keeps } = copied(expectation, ['WillReturnError', 'Maybe']);
-    return replace(expectation.chain, `${mock.text}.ExpectCommit()${text}`, { keeps: [mock, ...keeps] });
+    // It often follows the work's own commit, and would look like a slip.
+    const comment = standsAlone(statement) && commentsOn(statement).length === 0 ? ' // frees the lock' : '';
+    return replace(expectation.chain, `${mock.text}.ExpectCommit()${text}${comment}`, { keeps: [mock, ...keeps] });
   }
   if (statement.parent?.children.length === 1) throw new CannotFollow('its block would be left empty');
-  // Comments above a statement that stands alone are about that statement.
+  // Comments above a statement that ends its paragraph are about that statement alone.
   const { lines } = statement.file;
   const removal = remove(statement);
-  const standsAlone = (statement.next?.line ?? Number.POSITIVE_INFINITY) > lines.lineAt(statement.end) + 1;
-  return [standsAlone && removal.wholeLines ? { ...removal, start: leadingStart(statement) } : removal];
+  const endsParagraph = (statement.next?.line ?? Number.POSITIVE_INFINITY) > lines.lineAt(statement.end) + 1;
+  return [endsParagraph && removal.wholeLines ? { ...removal, start: leadingStart(statement) } : removal];
 }
 
 /** Throws CannotFollow. */

@@ -19,7 +19,12 @@ interface Issue {
 export function lint(cwd: string, packages: readonly string[]): Complaint[] {
   const config = join(import.meta.dirname, 'golangci.yml');
   const flags = ['--config', config, '--issues-exit-code=0', '--show-stats=false', '--output.json.path=stdout'];
-  const run = spawnSync('golangci-lint', ['run', ...flags, ...packages], { cwd, encoding: 'utf8', maxBuffer: 2 ** 28 });
+  const run = spawnSync('golangci-lint', ['run', ...flags, ...packages], {
+    cwd,
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+    env: { ...process.env, GOFLAGS: '-trimpath -buildvcs=false' },
+  });
   if (run.status !== 0) throw new Error(`golangci-lint failed: ${run.error?.message ?? run.stderr}`);
   const issues: Issue[] = JSON.parse(run.stdout).Issues ?? [];
   const broken = issues.find(({ FromLinter }) => FromLinter === 'typecheck');
