@@ -114,7 +114,7 @@ func (l *lease) serve(ctx context.Context, key int64, fn func(context.Context) e
 	l.depose = depose
 	// argus:ignore ARGUS-A09 a leader's lock on a dedicated connection
 	stmt := fmt.Sprintf("SELECT 1 WHERE pg_try_advisory_lock('%d'::bigint)", key)
-	got, err := l.run(ctx, stmt, nil, func(ctx context.Context, db any, stmt string) (any, error) {
+	got, err := l.submit(ctx, stmt, nil, func(ctx context.Context, db any, stmt string) (any, error) {
 		rows, err := l.count(ctx, db, stmt)
 		return rows == 1, err
 	})

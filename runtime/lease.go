@@ -66,8 +66,8 @@ func (l *lease) shared(key []any) *lease {
 	return first.(*lease)
 }
 
-// run sends a lock or an unlock. The context governs the wait, not the lock.
-func (l *lease) run(ctx context.Context, stmt string, args []any, send leaseSend) (any, error) {
+// submit sends a lock or an unlock. The context governs the wait, not the lock.
+func (l *lease) submit(ctx context.Context, stmt string, args []any, send leaseSend) (any, error) {
 	step := func(ctx context.Context, db any) (any, error) { return send(ctx, db, stmt) }
 	if l.open == nil {
 		return step(ctx, l.db)
@@ -87,13 +87,7 @@ func (l *lease) run(ctx context.Context, stmt string, args []any, send leaseSend
 	} else if result, held := l.renew(ctx, step); held {
 		return result, nil
 	}
-	// A pool that was closed a moment ago must not keep its successor from the lock.
-	takenLeases.Range(func(other, _ any) bool {
-		if other.(*lease).closed() {
-			other.(*lease).Unlock()
-		}
-		return true
-	})
+	endClosedLeases()
 	conn, err := l.open(ctx)
 	if err != nil {
 		return nil, err
@@ -111,6 +105,16 @@ func (l *lease) run(ctx context.Context, stmt string, args []any, send leaseSend
 	takenLeases.Store(l, nil)
 	go l.watch(term, send.calling("pg_try_advisory_lock", stmt))
 	return result, nil
+}
+
+// endClosedLeases keeps a pool that was closed a moment ago from holding up its successor.
+func endClosedLeases() {
+	takenLeases.Range(func(taken, _ any) bool {
+		if l := taken.(*lease); l.closed() {
+			l.Unlock()
+		}
+		return true
+	})
 }
 
 // renew repeats the lock statement on the session that has the lock, and undoes that so that
@@ -281,7 +285,7 @@ func (r LeaseRow) Scan(answer *bool) error { return r(answer) }
 // row returns a statement that scan runs and reads the answer of.
 func (l *lease) row(ctx context.Context, stmt string, args []any, scan func(ctx context.Context, db any, stmt string, got *bool) error) LeaseRow {
 	return func(answer *bool) error {
-		result, err := l.run(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
+		result, err := l.submit(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
 			var got bool
 			err := scan(ctx, db, stmt, &got)
 			return got, err

@@ -36,7 +36,7 @@ func (l BunLease) on(db any, stmt string, args []any) *bun.RawQuery {
 
 // ExecContext runs the lock or the unlock.
 func (l BunLease) ExecContext(ctx context.Context, stmt string, args ...any) (sql.Result, error) {
-	sent, err := l.run(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
+	sent, err := l.submit(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
 		return l.on(db, stmt, args).Exec(ctx)
 	})
 	result, _ := sent.(sql.Result)
@@ -64,9 +64,9 @@ func (l BunLease) QueryRow(stmt string, args ...any) LeaseRow {
 //
 //argus:prune
 type BunLeaseRaw struct {
-	lease BunLease
-	stmt  string
-	args  []any
+	lock BunLease
+	stmt string
+	args []any
 }
 
 // NewRaw returns the lock or the unlock.
@@ -74,10 +74,10 @@ func (l BunLease) NewRaw(stmt string, args ...any) BunLeaseRaw { return BunLease
 
 // Exec runs the statement.
 func (r BunLeaseRaw) Exec(ctx context.Context) (sql.Result, error) {
-	return r.lease.ExecContext(ctx, r.stmt, r.args...)
+	return r.lock.ExecContext(ctx, r.stmt, r.args...)
 }
 
 // Scan runs the statement and stores its answer.
 func (r BunLeaseRaw) Scan(ctx context.Context, answer *bool) error {
-	return r.lease.QueryRowContext(ctx, r.stmt, r.args...).Scan(answer)
+	return r.lock.QueryRowContext(ctx, r.stmt, r.args...).Scan(answer)
 }

@@ -42,11 +42,11 @@ func (gormPinned) Rollback() error { return nil }
 
 // on returns a copy of the user's session that sends its statements to db, if that is the lease's connection.
 func (l GormLease) on(ctx context.Context, db any) *gorm.DB {
-	session := l.orm.WithContext(ctx)
+	orm := l.orm.WithContext(ctx)
 	if conn, ok := db.(*sql.Conn); ok {
-		session.Statement.ConnPool = gormPinned{conn}
+		orm.Statement.ConnPool = gormPinned{conn}
 	}
-	return session
+	return orm
 }
 
 // outcome returns err as gorm does.
@@ -58,7 +58,7 @@ func (l GormLease) outcome(err error) *gorm.DB {
 
 // Exec runs the lock or the unlock.
 func (l GormLease) Exec(stmt string, args ...any) *gorm.DB {
-	_, err := l.run(l.orm.Statement.Context, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
+	_, err := l.submit(l.orm.Statement.Context, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
 		return nil, l.on(ctx, db).Exec(stmt, args...).Error
 	})
 	return l.outcome(err)

@@ -110,7 +110,7 @@ func pgxCount(ctx context.Context, conn any, stmt string) (int64, error) {
 
 // Exec runs the lock or the unlock.
 func (l PgxLease) Exec(ctx context.Context, stmt string, args ...any) (pgconn.CommandTag, error) {
-	sent, err := l.run(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
+	sent, err := l.submit(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
 		return pgxExec(ctx, db, stmt, args...)
 	})
 	tag, _ := sent.(pgconn.CommandTag)

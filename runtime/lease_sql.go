@@ -93,7 +93,7 @@ func sqlCount(ctx context.Context, conn any, stmt string) (int64, error) {
 
 // ExecContext runs the lock or the unlock.
 func (l Lease) ExecContext(ctx context.Context, stmt string, args ...any) (sql.Result, error) {
-	sent, err := l.run(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
+	sent, err := l.submit(ctx, stmt, args, func(ctx context.Context, db any, stmt string) (any, error) {
 		sender, err := sqlSenderOf(db)
 		if err != nil {
 			return nil, err

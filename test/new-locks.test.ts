@@ -1,8 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { LEASES } from '../src/drivers/leases.ts';
 import { expectCleanGo, GO_ENV } from './support/go.ts';
-import { MODULE, Project, ROOT } from './support/project.ts';
+import { MODULE, moduleFiles, Project, ROOT } from './support/project.ts';
 
 const page = readFileSync(join(ROOT, 'docs/new-locks.md'), 'utf8');
 const examples = [...page.matchAll(/^```go\n(.*?)^```/gms)].map(([, code]) => code);
@@ -173,4 +174,50 @@ test('misuse of the generated package is reported, and a missing release can be 
   await project.json('fix', '--yes', '--unsafe-fixes', '--select', 'api-misuse');
   expect(project.read('app/locks.go')).toContain('// want unsafe\n\tdefer lock.Unlock()\n');
   await expectCleanGo(project);
+});
+
+const POOLS = {
+  'database/sql': ['database/sql', '*sql.DB'],
+  sqlx: ['github.com/jmoiron/sqlx', '*sqlx.DB'],
+  'pgx v5': ['github.com/jackc/pgx/v5/pgxpool', '*pgxpool.Pool'],
+  'pgx v4': ['github.com/jackc/pgx/v4/pgxpool', '*pgxpool.Pool'],
+  gorm: ['gorm.io/gorm', '*gorm.DB'],
+  bun: ['github.com/uptrace/bun', '*bun.DB'],
+};
+
+/** A chain of a lease's methods, with arguments of the right types. */
+function spellChain(driver, chain) {
+  const spell = (name) => {
+    const isOfBunRaw = chain.startsWith('NewRaw.') && name !== 'NewRaw';
+    const takesContext = name.endsWith('Context') || isOfBunRaw || (driver.startsWith('pgx') && name !== 'Scan');
+    const takesSql = !isOfBunRaw && !['Scan', 'Row', 'WithContext'].includes(name);
+    const args = [takesContext && 'ctx', /^(?:Scan|Get)/.test(name) && 'new(bool)', takesSql && '""'];
+    return name === 'Error' ? 'Error.Error()' : `${name}(${args.filter(Boolean).join(', ')})`;
+  };
+  return chain.split('.').map(spell).join('.');
+}
+
+test('each way to use a lease compiles, as Go 1.16, with only the declarations that it reaches', async () => {
+  const uses = Object.entries(POOLS).flatMap(([driver, pool]) => {
+    const { type, chains } = LEASES[driver];
+    const own = chains.filter((chain) => driver !== 'sqlx' || !LEASES['database/sql'].chains.includes(chain));
+    return [
+      ...own.map((chain) => `argus.New${type}(db).${spellChain(driver, chain)}`),
+      `argus.${type}Of(db, 1).Wait(ctx)`,
+      `argus.Lead(ctx, argus.New${type}(db), "a:b", nil)`,
+    ].map((code) => [code, ...pool]);
+  });
+  // Each use is a module while its package is generated, and then a folder of one module that is built once.
+  const goMod = (i) => `module ${MODULE}/use${i}\n\ngo 1.16\n`;
+  const source = ([code, path, type], i) =>
+    `package use\n\nimport (\n"context"\n"${path}"\n"${MODULE}/use${i}/internal/argus"\n)\n\nfunc Use(ctx context.Context, db ${type}) { ${code} }\n`;
+  const project = new Project({
+    ...moduleFiles(),
+    ...Object.fromEntries(uses.map((use, i) => [`use${i}/use.go`, source(use, i)])),
+    ...Object.fromEntries(uses.map((_, i) => [`use${i}/go.mod`, goMod(i)])),
+  });
+  const { code, stderr } = await project.argus('generate', ...uses.map((_, i) => `use${i}`));
+  expect(code, stderr).toBe(0);
+  for (const i of uses.keys()) rmSync(project.path(`use${i}/go.mod`));
+  await project.must('go', ['build', '-gcflags=-lang=go1.16', './...'], { env: GO_ENV });
 });

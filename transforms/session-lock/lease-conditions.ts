@@ -42,7 +42,9 @@ export function seemsForgotten(program: Program, locks: readonly LockSite[], { s
     program,
     locks.map(({ call }) => call),
   );
-  const inner = new Set([...steps].filter((step) => !isEntryPoint(enclosingFunction(step) ?? step)));
+  const inner = new Set(
+    [...steps].filter((step) => !step.is('defer_statement') && !isEntryPoint(enclosingFunction(step) ?? step)),
+  );
   const isOwn = (call: Node): boolean =>
     calls.has(call) || locks.some(({ query }) => call.within(query.use.expression));
   // Behind a lock that waits, a second instance would never start.
