@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -14,13 +15,10 @@ var MaxLocks = 32
 
 // A gate decides when a lock of one pool may take a connection.
 type gate struct {
-	slots  chan bool // one entry for each lock under MaxLocks
-	door   chan bool // one entry while a lock is being admitted; it guards the last three fields
-	left   chan bool // a lock has ended
-	inside int32
-	fitted int32 // how many locks were inside when one more left the pool unable to answer
-	pause  time.Duration
-	until  time.Time // when to try more than that again
+	slots, door, left chan bool // places under MaxLocks; the one being admitted; news that one has ended
+	inside, fitted    int32     // how many locks have a connection, and had when one more was too many
+	pause             time.Duration
+	until             time.Time // when to try more than fitted again
 }
 
 // admit begins s once there is a slot for it, and the work under the other locks can spare the connection.
@@ -29,77 +27,68 @@ func (l *lockTx) admit(ctx context.Context, db any, s *session, setup string) er
 		return &gate{slots: make(chan bool, MaxLocks), door: make(chan bool, 1), left: make(chan bool, 1)}
 	})
 	g := value.(*gate)
-	slots, err := g.slot(ctx, s)
 	s.after = append(s.after, func() { leave() })
-	if err != nil {
-		return err
+	slots := g.slot(ctx, s)
+	if slots == nil {
+		return ctx.Err()
 	}
 	s.after = append(s.after, func() { <-slots })
+	if s.brief = slots != g.slots; s.brief {
+		setup += "; SET LOCAL lock_timeout = 1"
+	}
 	select {
 	case g.door <- true:
 		defer func() { <-g.door }()
 	case <-ctx.Done():
-		return ctx.Err()
 	}
-	for {
-		if err := g.room(ctx); err != nil {
-			return err
+	for ctx.Err() == nil {
+		if wait := time.Until(g.until); wait > 0 && atomic.LoadInt32(&g.inside) >= g.fitted {
+			pause(ctx, wait, g.left)
+			continue
 		}
-		// A pooler or a limit on the server can be smaller than the pool says, and only trying shows it.
-		attempt, start := &session{}, time.Now()
-		err := l.begin(ctx, db, attempt, setup)
+		// A pooler or the server may allow fewer connections than the pool says, and only trying shows it.
+		try, start := &session{}, time.Now()
+		err := l.begin(ctx, db, try, setup)
 		others := atomic.LoadInt32(&g.inside)
-		if err == nil && (others == 0 || attempt.exec == nil || l.answers(ctx, 100*time.Millisecond+g.pause/8+2*time.Since(start))) {
+		if err == nil && (others == 0 || try.exec == nil || l.answers(ctx, 100*time.Millisecond+g.pause/8+2*time.Since(start))) {
 			atomic.AddInt32(&g.inside, 1)
-			s.tx, s.exec, s.end = attempt.tx, attempt.exec, attempt.end
-			s.after = append(append(s.after, g.leave), attempt.after...)
+			s.tx, s.exec, s.end, s.after = try.tx, try.exec, try.end, append(append(s.after, g.leave), try.after...)
 			return nil
 		}
-		_ = attempt.close(false)
-		if err != nil && (others == 0 || !isFull(err)) {
+		if _ = try.close(false); err != nil && (others == 0 || !isFull(err)) {
 			return err
-		} else if ctx.Err() != nil {
-			return ctx.Err()
 		}
 		if g.pause < 3*time.Second {
 			g.pause = 2*g.pause + 100*time.Millisecond
 		}
 		g.fitted, g.until = others, time.Now().Add(g.pause)
 	}
+	return ctx.Err()
 }
 
-// slot takes a place under MaxLocks, or else the one place of the caller's call path. A nested lock
-// has another path than the lock around it, so it never queues behind those that wait for it.
-func (g *gate) slot(ctx context.Context, s *session) (chan bool, error) {
+// slot takes a place under MaxLocks, or else the one place of the caller's call path.
+func (g *gate) slot(ctx context.Context, s *session) chan bool {
 	select {
 	case g.slots <- true:
-		return g.slots, nil
+		return g.slots
 	default:
 	}
-	path := make([]uintptr, 256)
-	own, leave := share(fmt.Sprintf("%p %v", g, path[:runtime.Callers(0, path)]), func() any { return make(chan bool, 1) })
+	own, leave := share(fmt.Sprintf("%p %s", g, callPath()), func() any { return make(chan bool, 1) })
 	s.after = append(s.after, func() { leave() })
 	select {
 	case g.slots <- true:
-		return g.slots, nil
+		return g.slots
 	case own.(chan bool) <- true:
-		return own.(chan bool), nil
+		return own.(chan bool)
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil
 	}
 }
 
-// room waits, after a lock has been turned away, until another has ended or the pause is over.
-func (g *gate) room(ctx context.Context) error {
-	for atomic.LoadInt32(&g.inside) >= g.fitted && time.Now().Before(g.until) {
-		select {
-		case <-g.left:
-		case <-time.After(time.Until(g.until)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
+// callPath tells a nested lock from the lock around it, so that it never queues behind those that wait for it.
+func callPath() string {
+	var path [256]uintptr
+	return fmt.Sprint(path[:runtime.Callers(2, path[:])])
 }
 
 func (g *gate) leave() {
@@ -115,11 +104,18 @@ func (g *gate) leave() {
 func (l *lockTx) answers(ctx context.Context, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	return await(ctx, func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		return l.probe(ctx, l.db)
-	}) == nil
+	return await(ctx, func() error { return l.probe(context.WithoutCancel(ctx), l.db) }) == nil
+}
+
+// isTaken reports whether a lock statement has met its lock_timeout. Older drivers show the code only in a field.
+func isTaken(err error) bool { return strings.Contains(fmt.Sprintf("%v %#v", err, err), "55P03") }
+
+func pause(ctx context.Context, limit time.Duration, until chan bool) {
+	select {
+	case <-until:
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
 }
 
 // spare puts a further lock statement under a savepoint, so that its failure frees no earlier lock.

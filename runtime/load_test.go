@@ -49,6 +49,11 @@ func nested(r *loadRun, key int64) error {
 var loads = []load{
 	{name: "nested", callers: 8, calls: 20, size: 4, everyDriver: true, call: nested},
 	{name: "nested-200-callers", callers: 200, calls: 1, size: 4, peak: 4 + 32 + 2, call: nested},
+	{name: "nested-in-order-on-common-keys", callers: 200, calls: 1, size: 4, call: func(r *loadRun, key int64) error {
+		const accounts = 100
+		first := -r.common*1000 + key%accounts
+		return r.with(r.ctx, first, func() error { return plain(r, first+1+key*7%(accounts-key%accounts)) })
+	}},
 	{name: "two-connections", callers: 3, calls: 20, size: 4, everyDriver: true, call: func(r *loadRun, key int64) error {
 		return r.with(r.ctx, key, func() error { return r.pinned(r.query) })
 	}},
@@ -86,7 +91,7 @@ var loads = []load{
 var hidden = load{callers: 16, calls: 10, call: plain}
 
 func (l load) run(t testing.TB, p *testPool) {
-	r := &loadRun{testPool: p, ctx: within(t, 3*hangLimit), common: newKey()}
+	r := &loadRun{testPool: p, ctx: within(t, hangLimit), common: newKey()}
 	var done atomic.Int64
 	var wg sync.WaitGroup
 	for range l.callers {
@@ -140,7 +145,7 @@ func eachLoad(visit func(name string, run func(t testing.TB) (peak int64))) {
 
 func TestLoads(t *testing.T) {
 	eachLoad(func(name string, run func(testing.TB) int64) {
-		t.Run(name, func(t *testing.T) { t.Logf("%d connections", run(t)) })
+		t.Run(name, func(t *testing.T) { run(t) })
 	})
 }
 

@@ -22,7 +22,7 @@ const (
 		CASE WHEN ` + untimed + ` THEN set_config('lock_timeout', '%d001', true) END,
 		set_config('application_name', trim('argus ' || current_setting('application_name')), true)`
 	// Running this also drops the snapshot that the lock statement has kept.
-	beatSQL = `SELECT set_config('lock_timeout', '0', true) WHERE current_setting('lock_timeout') LIKE '%001ms'`
+	beatSQL = `SELECT set_config('lock_timeout', '0', true) WHERE current_setting('lock_timeout') LIKE '%1ms'`
 )
 
 // patience bounds what must go on after the caller's context has ended.
@@ -52,6 +52,7 @@ type session struct {
 	after []func() // run once it has ended
 	lost  sync.Once
 	works bool // it has run more than lock statements //argus:with finish
+	brief bool // it has the one slot of its call path, so it must not wait in it //argus:with admit
 }
 
 // run has send run a statement, in a new transaction unless a lock is held.
@@ -63,12 +64,14 @@ func (l *lockTx) run(ctx context.Context, stmt string, args []any, send func(*se
 		defer s.Unlock()
 		s.ping()
 		s.works = s.works || !isLock(stmt) //argus:with finish
-		send = s.spare(stmt, send)         //argus:with admit
+		send = s.spare(stmt, send)         //argus:with spare
 		_, err := send(s)
 		return err
 	}
 	// Of the callers that want the same lock, one waits at the server and the others wait here.
-	turn, leave := share(fmt.Sprintf("%p %s %#v", l.db, stmt, args), func() any { return make(chan bool, 1) })
+	key := fmt.Sprintf("%p %s %#v", l.db, stmt, args)
+	key += callPath() //argus:with admit
+	turn, leave := share(key, func() any { return make(chan bool, 1) })
 	defer leave()
 	select {
 	case turn.(chan bool) <- true:
@@ -96,7 +99,12 @@ func (l *lockTx) run(ctx context.Context, stmt string, args []any, send func(*se
 		if err != nil && s.exec != nil && time.Since(start).Seconds() > 0.95*float64(seconds) {
 			again, _ = s.exec("ROLLBACK; BEGIN; SELECT 1 WHERE " + untimed)
 		}
-		if _ = s.close(err == nil); again == 0 {
+		_ = s.close(err == nil)
+		if s.brief && isTaken(err) { //argus:with admit
+			pause(ctx, time.Duration(seconds)*20*time.Millisecond, nil)
+			continue
+		}
+		if again == 0 {
 			return err
 		}
 	}

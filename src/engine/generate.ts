@@ -3,7 +3,7 @@ import { loadGoParser } from '../go/parser.ts';
 import { packageChanges } from '../rewrite/compose.ts';
 import { whyNotGenerate } from '../support/obstacles.ts';
 import { type Home, homeOf } from '../support/support.ts';
-import { allUsers } from '../support/usage.ts';
+import { surveyOf } from '../support/usage.ts';
 import { unique } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import { write } from './apply.ts';
@@ -27,7 +27,7 @@ function homesIn({ analysis: { program }, options, show }: Session): { used: Hom
     );
   const dirs = unique([...scanned.map(({ root }) => root), ...withLocks.map((path) => dirname(path))]);
   const homes = unique(dirs.flatMap((dir) => homeOf(program, dir) ?? []));
-  return { used: homes.filter((home) => allUsers(program, home).length > 0), first };
+  return { used: homes.filter((home) => surveyOf(program, home).users.length > 0), first };
 }
 
 export async function runGenerate(
@@ -44,7 +44,7 @@ export async function runGenerate(
       const place = why.at ? `${session.show(why.at.file.path)}:${why.at.line}` : session.show(home.dir);
       throw new UserError(`${place}: ${why.reason}. ${why.recipe}`);
     }
-    const isImported = allUsers(program, home).some(({ dir }) => dir !== home.dir);
+    const isImported = surveyOf(program, home).users.some(({ dir }) => dir !== home.dir);
     return packageChanges(program, home, [], { names: isImported ? [] : STARTER });
   });
   if (!dryRun) await write(session, changes);

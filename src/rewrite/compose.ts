@@ -5,7 +5,7 @@ import { REGISTRY_FILE, type Registry, readRegistry, registryIn } from '../keys/
 import type { Program } from '../resolve/program.ts';
 import { draftOf, generate, headerFor } from '../support/generate.ts';
 import { type Home, KEY_FILES } from '../support/support.ts';
-import { allUsers, needsOf, usesIn } from '../support/usage.ts';
+import { needsOf, surveyOf, usesIn } from '../support/usage.ts';
 import { readAsset } from '../text/assets.ts';
 import { compare, groupBy } from '../text/collections.ts';
 import { contains, settle } from '../text/edits.ts';
@@ -70,14 +70,19 @@ export function packageChanges(
 ): FileChange[] {
   const overlay = new Map(edited.map(({ path, after }) => [path, after ?? null]));
   const after = program.with(overlay);
+  const { users, hidesLimit } = surveyOf(program, home);
   const uses = [
-    ...allUsers(program, home).flatMap((file) => (overlay.has(file.path) ? [] : usesIn(program, home, file))),
+    ...users.flatMap((file) => (overlay.has(file.path) ? [] : usesIn(program, home, file))),
     ...edited.flatMap((change) =>
       change.after?.includes(home.importPath) ? usesIn(after, home, after.file(change.path)) : [],
     ),
   ];
   const found = needsOf(uses);
-  const needs = { ...found, names: [...found.names, ...names, ...(entries.length > 0 ? ['LockKey'] : [])] };
+  const needs = {
+    ...found,
+    varying: hidesLimit ? found.names : found.varying,
+    names: [...found.names, ...names, ...(entries.length > 0 ? ['LockKey'] : [])],
+  };
   const hasKeys = draftOf(program, home, needs).files.has(KEY_FILES[0] as string);
   return [
     ...(hasKeys ? registryChange(program, home, entries, edits) : []),

@@ -12,6 +12,8 @@ export interface Needs {
   readonly escaping: readonly string[];
   /** The names that may be used to take any number of different locks. */
   readonly varying: readonly string[];
+  /** One lock transaction may be sent a further statement while it holds a lock. */
+  readonly repeats: boolean;
 }
 
 export interface Selected {
@@ -103,6 +105,7 @@ export function select(
   };
 
   reach(needs.escaping, true);
+  if (needs.repeats || conditions.has('run')) conditions.add('spare');
   reach(needs.varying, false);
   if (conditions.has('run')) conditions.add('admit');
   reach([...needs.names, ...[...reached].flatMap(({ names }) => names)], false);

@@ -30,10 +30,13 @@ import type { Home } from './support.ts';
 /** One place where code names something of the generated package, and what it does with the result. */
 export interface Use {
   readonly name: string;
+  readonly at?: Node;
   readonly members: string[];
   escapes: boolean;
   /** Every lock that it takes is exclusive and has a constant key, so each has one holder. */
   isSteady: boolean;
+  /** The calls that send it a statement. */
+  readonly statements: Node[];
   /** Rows that are not scanned in sight. Their statement would run late, or never. */
   readonly unscanned: Node[];
 }
@@ -74,6 +77,7 @@ function follow(program: Program, use: Use, driver: Driver | undefined, value: N
     const { name, node } = selection;
     use.members.push(name);
     const query = driver?.queries[name];
+    if (query) use.statements.push(node);
     if (query && !takesOneLock(program, argumentsOf(node).slice(query.sql))) use.isSteady = false;
     const isRow = ROW_METHODS.test(name);
     if (isRow || library().returnsPruned.has(name)) {
@@ -92,7 +96,15 @@ function follow(program: Program, use: Use, driver: Driver | undefined, value: N
 function useOf(program: Program, reference: Node, name: string): Use {
   const driver = DRIVERS.find(({ support }) => support.newLockTx === name || support.closure?.lockPool === name);
   const call = invocationOf(reference);
-  const use: Use = { name, members: [], escapes: !call, isSteady: driver !== undefined, unscanned: [] };
+  const use: Use = {
+    name,
+    at: reference,
+    members: [],
+    escapes: !call,
+    isSteady: driver !== undefined,
+    statements: [],
+    unscanned: [],
+  };
   if (call && (driver || library().returnsPruned.has(name))) follow(program, use, driver, call, new Set());
   return use;
 }
@@ -101,7 +113,7 @@ function useOf(program: Program, reference: Node, name: string): Use {
 function usesByWord(text: string): Use[] {
   return unique(text.match(/\w+/g) ?? [])
     .filter((name) => isExported(name) && library().byName.has(name))
-    .map((name) => ({ name, members: [], escapes: true, isSteady: false, unscanned: [] }));
+    .map((name) => ({ name, members: [], escapes: true, isSteady: false, statements: [], unscanned: [] }));
 }
 
 function readUses(program: Program, home: Home, file: GoFile): Use[] {
@@ -134,14 +146,19 @@ export function usesIn(program: Program, home: Home, file: GoFile): readonly Use
 }
 
 /** The Go files in some folders, tests included, that are in the package or may import it. */
-function usersIn(program: Program, home: Home, dirs: readonly string[]): GoFile[] {
+function usersIn(program: Program, home: Home, dirs: readonly string[], see?: (text: string) => void): GoFile[] {
   const { workspace } = program.scan;
+  const uses = (path: string): boolean => {
+    const text = workspace.read(path);
+    see?.(text);
+    return text.includes(home.importPath);
+  };
   return unique([home.dir, ...dirs]).flatMap((dir) =>
     workspace
       .list(dir)
       .files.filter((name) => name.endsWith('.go') && !/^[._]/.test(name))
       .map((name) => childPath(dir, name))
-      .filter((path) => dir === home.dir || workspace.read(path).includes(home.importPath))
+      .filter((path) => dir === home.dir || uses(path))
       .map((path) => program.file(path)),
   );
 }
@@ -151,16 +168,29 @@ export const knownUsers = remembered<readonly GoFile[], Home>([], (program, home
   usersIn(program, home, [...(program.scan.graph.importers.get(home.dir) ?? [])].sort()),
 );
 
-/** All of the package's users, whatever was scanned. Nothing that one of them needs may be dropped. */
-export const allUsers = remembered<readonly GoFile[], Home>([], (program, home) => {
+/** What all of a module's code shows, whatever was scanned. */
+export interface Survey {
+  /** Nothing that one of these needs may be dropped from the package. */
+  readonly users: readonly GoFile[];
+  /** A *sql.DB may draw on a pgx pool, whose limit it cannot raise. Then even a few locks need admitting. */
+  readonly hidesLimit: boolean;
+}
+
+export const surveyOf = remembered<Survey, Home>({ users: [], hidesLimit: true }, (program, home) => {
   const { modules, workspace, scanned } = program.scan;
-  const folders = modules.usersOf(home.module, scanned).flatMap(({ root }) => walk(workspace, root, 'module'));
-  return usersIn(
-    program,
-    home,
-    folders.map(({ dir }) => dir),
-  );
+  const roots = modules.usersOf(home.module, scanned).map(({ root }) => root);
+  const dirs = roots.flatMap((root) => walk(workspace, root, 'module').map(({ dir }) => dir));
+  let hidesLimit = false;
+  const users = usersIn(program, home, dirs, (text) => {
+    hidesLimit ||= text.includes('OpenDBFromPool') || text.includes('GetPoolConnector');
+  });
+  return { users, hidesLimit };
 });
+
+function repeats({ at, statements }: Use): boolean {
+  const loopOf = (node: Node | undefined): Node | undefined => node?.closest((outer) => outer.is('for_statement'));
+  return statements.length > 1 || statements.some((call) => loopOf(call) !== loopOf(at));
+}
 
 export function needsOf(uses: readonly Use[]): Needs {
   const sorted = (names: string[]): string[] => unique(names).sort();
@@ -170,5 +200,6 @@ export function needsOf(uses: readonly Use[]): Needs {
     members: sorted(uses.flatMap(({ members }) => members)),
     escaping: namesOf(({ escapes }) => escapes),
     varying: namesOf(({ isSteady }) => !isSteady),
+    repeats: uses.some(repeats),
   };
 }
