@@ -39,8 +39,6 @@ type bunHandle interface {
 }
 
 // A BunRaw is a lock statement, which its Exec or Scan runs. Their context governs the wait, not the lock.
-//
-//argus:prune
 type BunRaw struct {
 	lock *BunLockTx
 	stmt string

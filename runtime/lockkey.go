@@ -18,7 +18,7 @@ func LockKey(domain, resource string) int64 {
 		}
 	}
 	sum := sha256.Sum256([]byte(domain + ":" + resource))
-	return int64(binary.BigEndian.Uint64(sum[:8]))
+	return int64(binary.BigEndian.Uint64(sum[:8])) // #nosec G115 -- the bits are the key
 }
 
 // InlineKeys writes lock keys into a statement, in place of $1, $2 and so on. Bound as arguments,
