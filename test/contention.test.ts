@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { ALL_CASES, shapeSource } from './contention/shapes.ts';
+import { ALL_CASES, shapeFiles } from './contention/shapes.ts';
 import { openerSource } from './support/drivers.ts';
 import { expectCleanGo, GO_ENV } from './support/go.ts';
 import { MODULE, Project, ROOT } from './support/project.ts';
@@ -58,7 +58,11 @@ beforeAll(async () => {
     'harness/harness.go': readFileSync(join(ROOT, 'test/contention/harness.go')),
     'run/run_test.go': runner,
     ...Object.fromEntries(USED_DRIVERS.map((driver) => [`${driver}/open.go`, openerSource(driver)])),
-    ...Object.fromEntries(CASES.map((each) => [`${nameOf(each)}/shape.go`, shapeSource(each)])),
+    ...Object.fromEntries(
+      CASES.flatMap((each) =>
+        Object.entries(shapeFiles(each)).map(([file, text]) => [`${nameOf(each)}/${file}`, text]),
+      ),
+    ),
   });
   await project.must('gofmt', ['-w', '.']);
   const run = async (FIXED) => {
@@ -77,7 +81,7 @@ beforeAll(async () => {
 test.for(CASES.map((each) => [nameOf(each), each]))(
   '%s is seen to overlap or leak on PostgreSQL before its fix, and holds after it',
   ([name, { tier = 'safe', apart, shows }]) => {
-    expect(new Set(findings.filter(({ file }) => file === `${name}/shape.go`).map(({ fix }) => fix))).toEqual(
+    expect(new Set(findings.filter(({ file }) => file.startsWith(`${name}/`)).map(({ fix }) => fix))).toEqual(
       new Set([tier]),
     );
     expect(Object.values(before[name])).toEqual([

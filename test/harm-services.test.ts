@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { helpersFor } from './harm/helpers.ts';
+import { generatedFile } from './contention/shapes.ts';
+import { importsFor } from './harm/helpers.ts';
 import { services } from './harm/services.ts';
 import { buildProgram, fixModule, workspaceOf } from './harm/workspace.ts';
 import { goFile } from './support/drivers.ts';
@@ -16,19 +17,16 @@ const PATIENCE = process.env.PATIENCE ?? '600';
 const LOAD = 'example.com/load';
 
 const batch = services(SEED, COUNT).map((service) => {
-  const module = service.hasConstantKeys ? 'constant' : 'varying';
-  const pkg = `${service.driver}_${module}${Math.floor(service.id / 200)}`;
+  const module = `${service.hasConstantKeys ? 'constant' : 'varying'}${Math.floor(service.id / 120)}`;
+  const pkg = `${service.driver}_${module}`;
   return { ...service, module, pkg, folder: `${module}/${pkg}`, path: `${module}/${pkg}/service${service.id}.go` };
 });
 
 function files() {
-  const sources = batch.flatMap(({ driver, pkg, folder, path, code }) => {
-    const helpers = helpersFor(driver);
-    return [
-      [`${folder}/helpers.go`, goFile(pkg, helpers.code, [...helpers.imports, LOAD])],
-      [path, goFile(pkg, code, [...helpers.imports.filter((path) => !path.startsWith('_ ')), LOAD])],
-    ];
-  });
+  const sources = batch.flatMap(({ driver, pkg, path, code, generated }) => [
+    [path, goFile(pkg, code, [...importsFor(driver), LOAD])],
+    ...(generated ? [[path.replace('.go', '.sql.go'), generatedFile(pkg, generated)]] : []),
+  ]);
   const entries = batch.map(
     ({ id, pkg, size, pool, isContended }) =>
       `{ID: ${id}, Size: ${size}, Bouncer: ${pool === 'bouncer'}, Contended: ${isContended}, Run: ${pkg}.Service${id}},`,
@@ -82,10 +80,14 @@ test(`whatever finishes in ${COUNT} generated services still finishes after thei
   const before = await run('15');
   const reports = [];
   for (const module of new Set(batch.map(({ module }) => module))) reports.push(await fixModule(project, module));
+  if (process.env.KEEP) {
+    project.write({ 'reports.json': JSON.stringify(reports) });
+    await project.must('cp', ['-a', '.', process.env.KEEP]);
+  }
   const after = await run(PATIENCE);
-  if (process.env.KEEP) await project.must('cp', ['-a', '.', process.env.KEEP]);
 
-  const pathsOf = (list) => new Set(reports.flatMap((report) => report[list].map(({ file }) => file)));
+  const pathsOf = (list) =>
+    new Set(reports.flatMap((report) => report[list].map(({ file }) => file.replace('.sql.go', '.go'))));
   const [changed, unfinished] = [pathsOf('fixed'), pathsOf('findings')];
   const isFullyFixed = ({ path }) => changed.has(path) && !unfinished.has(path);
   const list = (some, faults) =>

@@ -32,47 +32,30 @@ export function holdConnection(driver) {
   return `conn, err := ${acquire}\n if err != nil { return err }\n defer ${release}`;
 }
 
-const sqlOpeners = (name, { pool, wrap }) => `
-func plain(pool ${pool}) *sql.DB {
-${PLAIN[name] ?? 'return pool.DB'}
-}
-
-func openStdlib(dsn string, _ bool, size int) (${pool}, func()) {
+/** The helpers by name. Each service gets a copy of those that it calls, so that argus can tell their pools apart. */
+function helpersFor(name) {
+  const driver = DRIVERS[name];
+  const on = isOnSql(name) ? ON_SQL : ON_PGX;
+  const opener = `(dsn string, bouncer bool, size int) (${driver.pool}, func())`;
+  const work = `(ctx context.Context, pool ${driver.pool}, call *load.Call) error`;
+  return {
+    open: `${opener} {\n${driver.open('size')}\n}`,
+    openStdlib: `${opener} {
 db, err := sql.Open("pgx/v5", dsn)
 must(err)
 db.SetMaxOpenConns(size)
-${wrap}
+${driver.wrap}
 return pool, func() { db.Close() }
-}
-
-// openOverPgx returns a pool that reports no limit, though the one beneath it has one.
-func openOverPgx(dsn string, _ bool, size int) (${pool}, func()) {
+}`,
+    // This pool reports no limit, though the one beneath it has one.
+    openOverPgx: `${opener} {
 beneath, err := pgxpool.New(context.Background(), fmt.Sprint(dsn, "&pool_max_conns=", size))
 must(err)
 db := stdlib.OpenDBFromPool(beneath)
-${wrap}
+${driver.wrap}
 return pool, func() { db.Close(); beneath.Close() }
-}
-`;
-
-export function helpersFor(name) {
-  const driver = DRIVERS[name];
-  const on = isOnSql(name) ? ON_SQL : ON_PGX;
-  const work = (title) => `func ${title}(ctx context.Context, pool ${driver.pool}, call *load.Call) error`;
-  const code = `func must(err error) {
-if err != nil { panic(err) }
-}
-
-func open(dsn string, bouncer bool, size int) (${driver.pool}, func()) {
-${driver.open('size')}
-}
-${isOnSql(name) ? sqlOpeners(name, driver) : ''}
-${work('write')} {
-${driver.execErr('pool', `"INSERT INTO written VALUES (${driver.mark(1)})"`, ['call.Row()'])}
-return call.Wrote(err)
-}
-
-${work('writeEachRow')} {
+}`,
+    writeEachRow: `${work} {
 rows, err := ${on.query('"SELECT generate_series(1, 2)"')}
 if err != nil { return err }
 defer rows.Close()
@@ -80,25 +63,40 @@ for rows.Next() {
 if err := write(ctx, pool, call); err != nil { return err }
 }
 return rows.Err()
-}
-
-${work('writeInTransaction')} {
+}`,
+    writeInTransaction: `${work} {
 tx, err := ${on.begin}
 if err != nil { return err }
 defer ${on.end('Rollback')}
 if _, err := ${on.insert}; err != nil { return err }
 return call.Wrote(${on.end('Commit')})
-}
-
-// listen keeps a connection until stop is closed.
-func listen(ctx context.Context, pool ${driver.pool}, started chan<- struct{}, stop <-chan struct{}) error {
+}`,
+    write: `${work} {
+${driver.execErr('pool', `"INSERT INTO written VALUES (${driver.mark(1)})"`, ['call.Row()'])}
+return call.Wrote(err)
+}`,
+    listen: `(ctx context.Context, pool ${driver.pool}, started chan<- struct{}, stop <-chan struct{}) error {
 ${holdConnection(name)}
 _, err = ${on.listen}
 close(started)
 <-stop
 return err
+}`,
+    plain: `(pool ${driver.pool}) *sql.DB {\n${PLAIN[name] ?? 'return pool.DB'}\n}`,
+    must: '(err error) {\nif err != nil { panic(err) }\n}',
+  };
 }
-`;
-  const beneath = isOnSql(name) ? ['github.com/jackc/pgx/v5/pgxpool', 'github.com/jackc/pgx/v5/stdlib'] : [];
-  return { code, imports: [...driver.imports, ...(driver.openImports ?? []), ...beneath] };
+
+/** A service's code, with the helpers that it calls. They are listed above so that none calls an earlier one. */
+export function withHelpers(driver, id, code) {
+  return Object.entries(helpersFor(driver)).reduce((text, [name, rest]) => {
+    const renamed = text.replaceAll(new RegExp(`\\b${name}\\(`, 'g'), `${name}${id}(`);
+    return renamed === text ? text : `${renamed}\n\nfunc ${name}${id}${rest}`;
+  }, code);
+}
+
+export function importsFor(name) {
+  const beneath = ['github.com/jackc/pgx/v5/pgxpool', 'github.com/jackc/pgx/v5/stdlib'];
+  const { imports, openImports } = DRIVERS[name];
+  return isOnSql(name) ? [...imports, ...openImports, ...beneath, '_ github.com/jackc/pgx/v5/stdlib'] : imports;
 }

@@ -28,6 +28,7 @@ type Outcome struct {
 	Overlaps int      `json:"overlaps"` // how often it began while other work had the same key
 	Lost     int      `json:"lost"`     // writes that succeeded and are not in the table
 
+	running int
 	written int
 	inside  map[int64]int
 }
@@ -63,54 +64,56 @@ func (e *Env) record(actor string, change func(*Outcome)) {
 	e.steps.Add(1)
 }
 
-func (e *Env) failed(actor string, err error) {
+// Begin notes that an actor has begun. If it never ends, it has hung.
+func (e *Env) Begin(actor string) { e.record(actor, func(o *Outcome) { o.running++ }) }
+
+// End notes that an actor has ended with err.
+func (e *Env) End(actor string, err error) {
 	e.record(actor, func(o *Outcome) {
+		o.running--
+		o.Finished = o.running == 0
 		if err != nil {
 			o.Errors = append(o.Errors, err.Error())
 		}
 	})
 }
 
-// Do runs fn as an actor of its own.
-func (e *Env) Do(actor string, fn func() error) {
-	e.failed(actor, nil)
-	e.failed(actor, fn())
-	e.record(actor, func(o *Outcome) { o.Finished = true })
+// Callers begins an actor that has n goroutines. Each takes one of the results, and calls its Done at the end.
+// Services start those goroutines themselves: to argus, callbacks that were all run from here could be any of them.
+func (e *Env) Callers(actor string, n int) []*Caller {
+	meeting := &meeting{size: int64(n), complete: make(chan struct{})}
+	callers := make([]*Caller, n)
+	for i := range callers {
+		e.Begin(actor)
+		e.actors.Add(1)
+		callers[i] = &Caller{env: e, actor: actor, meeting: meeting}
+	}
+	return callers
 }
 
-// Callers has that many goroutines each make that many calls, until Wait returns.
-func (e *Env) Callers(actor string, callers, calls int, fn func(context.Context, *Call) error) {
-	meeting := &meeting{size: int64(callers), complete: make(chan struct{})}
-	e.actors.Go(func() {
-		e.Do(actor, func() error {
-			var group sync.WaitGroup
-			for range callers {
-				group.Go(func() {
-					for range calls {
-						ctx, cancel := context.WithCancel(e.ctx)
-						call := &Call{Cancel: cancel, env: e, actor: actor, meeting: meeting}
-						err := fn(ctx, call)
-						if call.hasFailed && errors.Is(err, ErrPlanned) {
-							err = nil
-						} else if call.hasFailed {
-							err = fmt.Errorf("the work's own error was not returned: %v", err)
-						}
-						e.failed(actor, err)
-						cancel()
-					}
-				})
-			}
-			group.Wait()
-			return nil
-		})
-	})
-}
-
-// Wait returns when all callers have finished.
+// Wait returns when all callers are done.
 func (e *Env) Wait() { e.actors.Wait() }
 
-// NewCall returns the record of a call that is made outside Callers.
-func (e *Env) NewCall(actor string) *Call { return &Call{env: e, actor: actor} }
+// NewCall returns the record of a call that is made by no Caller.
+func (e *Env) NewCall(actor string) *Call { return &Call{Caller: &Caller{env: e, actor: actor}} }
+
+type Caller struct {
+	env     *Env
+	actor   string
+	meeting *meeting
+	failure error
+}
+
+// Next begins a call, with a context of its own.
+func (c *Caller) Next() (context.Context, *Call) {
+	ctx, cancel := context.WithCancel(c.env.ctx)
+	return ctx, &Call{Caller: c, Cancel: cancel}
+}
+
+func (c *Caller) Done() {
+	c.env.End(c.actor, c.failure)
+	c.env.actors.Done()
+}
 
 type meeting struct {
 	size     int64
@@ -120,12 +123,20 @@ type meeting struct {
 
 // A Call is one call of a job.
 type Call struct {
-	Cancel func()
-
-	env       *Env
-	actor     string
-	meeting   *meeting
+	*Caller
+	Cancel    context.CancelFunc
 	hasFailed bool
+}
+
+// Returned ends the call with its result.
+func (c *Call) Returned(err error) {
+	c.Cancel()
+	c.env.steps.Add(1)
+	if c.hasFailed && !errors.Is(err, ErrPlanned) {
+		c.failure = fmt.Errorf("the work's own error was not returned: %v", err)
+	} else if !c.hasFailed && err != nil {
+		c.failure = err
+	}
 }
 
 // FreshKey returns a key that no other call of any service has.
@@ -136,16 +147,19 @@ func (c *Call) PopularKey(job int64) int64 {
 	return int64(c.env.id+1)<<16 + 2*job + c.env.keys.Add(1)%2
 }
 
-// Enter notes that work has begun under the lock on key. The function that it returns notes the end.
-func (c *Call) Enter(lock string, key int64) func() {
-	actor := c.actor + lock
-	c.env.record(actor, func(o *Outcome) {
+// Enter notes that work has begun under the lock on key.
+func (c *Call) Enter(lock string, key int64) {
+	c.env.record(c.actor+lock, func(o *Outcome) {
 		o.Ran++
 		if o.inside[key]++; o.inside[key] > 1 {
 			o.Overlaps++
 		}
 	})
-	return func() { c.env.record(actor, func(o *Outcome) { o.inside[key]-- }) }
+}
+
+// Leave notes the end of that work.
+func (c *Call) Leave(lock string, key int64) {
+	c.env.record(c.actor+lock, func(o *Outcome) { o.inside[key]-- })
 }
 
 // Meet waits until as many calls as the job has callers have come here, so they all hold their locks at once.

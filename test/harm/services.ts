@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { shapesFor, spellingOf } from '../contention/shapes.ts';
 import { DRIVERS } from '../support/drivers.ts';
-import { holdConnection, isOnSql } from './helpers.ts';
+import { holdConnection, isOnSql, withHelpers } from './helpers.ts';
 
 // A service is one pool and the actors that share it: jobs with several callers each, a listener, a health check,
 // a worker that holds a lock until shutdown, and the shutdown itself. Its pool is just large enough for it to finish.
@@ -65,7 +65,11 @@ function settleJob(drawn, service) {
     const key = service.hasConstantKeys && !isConstant(lock) ? 'constant' : lock.key;
     const shapes = shapesFor(service.driver).filter(
       ({ tier, apart, variesKey, shape }) =>
-        tier === undefined && shape !== 'magic' && !(apart && isLimitHidden) && !(variesKey && isConstant({ key })),
+        tier === undefined &&
+        shape !== 'magic' &&
+        !(shape === 'prepared' && service.pool === 'bouncer') &&
+        !(apart && isLimitHidden) &&
+        !(variesKey && isConstant({ key })),
     );
     const work = lock.work.map((kind) => (isLimitHidden && kind === 'cursor' ? 'write' : kind));
     return { key, work, shape: shapes[lock.shape % shapes.length] };
@@ -98,7 +102,9 @@ function settle(drawn, id, hasConstantKeys) {
 /** A function that takes the lock and does its work, named `run<suffix>`, and the key to call it with. */
 function lockSource({ driver, id }, lock, suffix, number, { actor = '', first = [], last = ['return nil'] }) {
   const value = (id + 1) * 100 + number;
-  const keys = lock.key === 'literal' ? (lock.shape.keys?.replace('KEY', value) ?? `${value}`) : lock.shape.keys;
+  // An inner lock has a first part of its own, so it can be seen to differ from the lock around it.
+  const parts = actor ? `${value}, KEY` : (lock.shape.keys ?? 'KEY');
+  const keys = lock.key === 'literal' ? parts.replace('KEY', value) : parts;
   const s = spellingOf(
     { ...lock.shape, keys },
     { work: `work${suffix}(ctx, pool, key, call)`, key: isConstant(lock) ? `key${suffix}` : 'key', suffix },
@@ -109,11 +115,14 @@ function lockSource({ driver, id }, lock, suffix, number, { actor = '', first = 
     lock.key === 'constant' ? `const key${suffix} = ${value}` : '',
     `func run${suffix}${signature} {\n${lock.shape.body(s)}\n}`,
     lock.shape.after?.(s) ?? '',
-    `func work${suffix}${signature} {\n${[`defer call.Enter("${actor}", key)()`, ...first, ...steps, ...last].join('\n')}\n}`,
+    `func work${suffix}${signature} {\n${[`call.Enter("${actor}", key)`, `defer call.Leave("${actor}", key)`, ...first, ...steps, ...last].join('\n')}\n}`,
   ];
   const key = { fresh: 'call.FreshKey()', popular: `call.PopularKey(${number})` }[lock.key] ?? '0';
-  return { code, call: `run${suffix}(ctx, pool, ${key}, call)` };
+  return { code, generated: lock.shape.generated?.(s), call: `run${suffix}(ctx, pool, ${key}, call)` };
 }
+
+const callers = (actor, { callers, calls }, call) =>
+  `for _, caller := range env.Callers("${actor}", ${callers}) {\ngo func() {\ndefer caller.Done()\nfor range ${calls} {\nctx, call := caller.Next()\ncall.Returned(${call})\n}\n}()\n}`;
 
 function jobSource(service, job, index) {
   const suffix = `${service.id}Job${index}`;
@@ -125,16 +134,17 @@ function jobSource(service, job, index) {
     first: job.meets ? [checked('call.Meet(ctx)')] : [],
     last: [...(inner ? [checked(inner.call)] : []), end],
   });
-  const hold = job.callerHoldsConnection ? `${holdConnection(service.driver)}\n` : '';
+  const holder = `func hold${suffix}(ctx context.Context, pool ${DRIVERS[service.driver].pool}, call *load.Call) error {\n${holdConnection(service.driver)}\nreturn ${outer.call}\n}`;
   return {
-    code: [...outer.code, ...(inner?.code ?? [])],
-    start: `env.Callers("job ${index}", ${job.callers}, ${job.calls}, func(ctx context.Context, call *load.Call) error {\n${hold}return ${outer.call}\n})`,
+    code: [job.callerHoldsConnection ? holder : '', ...outer.code, ...(inner?.code ?? [])],
+    generated: [outer.generated, inner?.generated].filter(Boolean),
+    start: callers(`job ${index}`, job, job.callerHoldsConnection ? `hold${suffix}(ctx, pool, call)` : outer.call),
   };
 }
 
 /** A worker that closes `started` once it has its lock, and keeps the lock until its context ends. */
 function workerSource({ driver, id, worker }) {
-  const s = spellingOf({ driver }, { work: '', key: `workerKey${id}` });
+  const s = spellingOf({ driver, keys: '99, KEY' }, { work: '', key: `workerKey${id}` });
   const begin = 'call.Enter("", 0)\nclose(started)';
   const tick = (work) =>
     `for {\nselect {\ncase <-ctx.Done():\nreturn nil\ncase <-time.After(50 * time.Millisecond):\n${work}\n}\n}`;
@@ -158,23 +168,26 @@ function serviceSource(service) {
   const lines = [
     'ctx, cancel := context.WithCancel(env.Context())\n_ = ctx',
     `pool, closePool := ${open}(env.DSN, env.Bouncer, env.Size)`,
-    `defer env.Do("shutdown", func() error {\n${closesFirst ? 'closePool()\ncancel()' : 'cancel()\nclosePool()'}\nreturn nil\n})`,
+    `defer env.End("shutdown", nil)\n${closesFirst ? 'defer cancel()\ndefer closePool()' : 'defer closePool()\ndefer cancel()'}\ndefer env.Begin("shutdown")`,
     hasListener &&
-      'listening, stop := make(chan struct{}), make(chan struct{})\ndefer close(stop)\ngo listen(ctx, pool, listening, stop)\nenv.Do("listener", func() error { <-listening; return nil })',
+      'listening, stop := make(chan struct{}), make(chan struct{})\ndefer close(stop)\nenv.Begin("listener")\ngo listen(ctx, pool, listening, stop)\n<-listening\nenv.End("listener", nil)',
     worker &&
-      `started, failure := make(chan struct{}), make(chan error, 1)\ngo func() {\nif err := worker${id}(ctx, pool, env.NewCall("worker"), started); err != nil { failure <- err }\n}()\nenv.Do("worker", func() error {\nselect {\ncase <-started:\nreturn nil\ncase err := <-failure:\nreturn err\n}\n})`,
+      `started, failure := make(chan struct{}), make(chan error, 1)\nenv.Begin("worker")\ngo func() {\nif err := worker${id}(ctx, pool, env.NewCall("worker"), started); err != nil { failure <- err }\n}()\nselect {\ncase <-started:\nenv.End("worker", nil)\ncase err := <-failure:\nenv.End("worker", err)\n}`,
     ...jobs.map(({ start }) => start),
-    hasHealthCheck &&
-      'env.Callers("health check", 1, 4, func(ctx context.Context, call *load.Call) error { return write(ctx, pool, call) })',
+    hasHealthCheck && callers('health check', { callers: 1, calls: 4 }, 'write(ctx, pool, call)'),
     'env.Wait()',
   ];
-  return [
+  const code = [
     `func Service${id}(env *load.Env) {\n${lines.filter(Boolean).join('\n')}\n}`,
     ...jobs.flatMap(({ code }) => code),
     ...(worker ? workerSource(service) : []),
   ]
     .filter(Boolean)
     .join('\n\n');
+  return {
+    code: withHelpers(service.driver, id, code),
+    generated: jobs.flatMap(({ generated }) => generated).join('\n\n'),
+  };
 }
 
 /** For each lock of a service, the actor that records its work, how often that must run, and whether alone. */
@@ -196,6 +209,6 @@ function locksToCheck({ jobs, worker }) {
 export function services(seed, count) {
   return fc.sample(fc.noBias(SERVICE), { seed, numRuns: count }).map((drawn, id) => {
     const service = settle(drawn, id, Math.floor(id / Object.keys(DRIVERS).length) % 4 === 3);
-    return { ...service, code: serviceSource(service), locks: locksToCheck(service) };
+    return { ...service, ...serviceSource(service), locks: locksToCheck(service) };
   });
 }

@@ -39,11 +39,18 @@ const onSql = (imports, pool, wrap, extra = {}) => ({
 });
 
 export const DRIVERS = {
-  pgx5: pgx(5, 'New', 'default_query_exec_mode=exec'),
+  pgx5: {
+    ...pgx(5, 'New', 'default_query_exec_mode=exec'),
+    sqlcHandle: 'Exec(context.Context, string, ...interface{}) (pgconn.CommandTag, error)',
+  },
   pgx4: pgx(4, 'Connect', 'prefer_simple_protocol=true&statement_cache_capacity=0'),
-  stdsql: onSql(['database/sql'], '*sql.DB', 'pool := db'),
+  stdsql: onSql(['database/sql'], '*sql.DB', 'pool := db', {
+    prepares: true,
+    sqlcHandle: 'ExecContext(context.Context, string, ...interface{}) (sql.Result, error)',
+  }),
   withsqlx: onSql(['github.com/jmoiron/sqlx'], '*sqlx.DB', 'pool := sqlx.NewDb(db, "postgres")', {
     scan: (h, sql, args, into) => `${h}.GetContext(ctx, ${[into, sql, ...args].join(', ')})`,
+    prepares: true,
     acquire: 'Connx(ctx)',
     begin: 'BeginTxx(ctx, nil)',
   }),
