@@ -54,6 +54,7 @@ export class Modules {
   private readonly byRoot = new Map<string, Module | undefined>();
   private readonly byDir = new Map<string, Module | undefined>();
   private readonly works = new Map<string, Work>();
+  private readonly members = new Map<Work, readonly Module[]>();
   private readonly visible = new Map<Module | Work, readonly Module[]>();
 
   constructor(private readonly workspace: Workspace) {}
@@ -110,6 +111,10 @@ export class Modules {
     return [...roots].map((root) => this.at(root)).filter(isDefined);
   }
 
+  private membersOf(work: Work): readonly Module[] {
+    return cached(this.members, work, () => this.allAt(work.used));
+  }
+
   /** The modules whose source `module` builds with, itself included. */
   visibleFrom(module: Module): readonly Module[] {
     return cached(this.visible, module, () => {
@@ -121,15 +126,16 @@ export class Modules {
 
   /** The modules that build with the source of `module`: itself, those of its go.work, and those among `others`. */
   usersOf(module: Module, others: readonly Module[]): Module[] {
-    const uses = (user: Module): boolean => this.dirOf(module.path, user) === module.root;
-    const replacers = others.filter((user) => (!user.work || user.work !== module.work) && uses(user));
-    return unique([...this.workingWith([module]), ...replacers]);
+    const { work, path, root } = module;
+    const fellows = work ? this.membersOf(work) : [module];
+    const isOutside = (user: Module): boolean => (work ? user.work !== work : user !== module);
+    return [...fellows, ...others.filter((user) => isOutside(user) && this.dirOf(path, user) === root)];
   }
 
   /** Some modules, and the others of their go.work files. */
   workingWith(modules: readonly Module[]): Module[] {
     const works = unique(modules.map(({ work }) => work).filter(isDefined));
-    return unique([...modules, ...works.flatMap(({ used }) => this.allAt(used))]);
+    return unique([...modules, ...works.flatMap((work) => this.membersOf(work))]);
   }
 
   /** The folder of an imported package, if its source is at hand. */
@@ -158,6 +164,13 @@ export function requiresOlder(module: Module, dependency: string, version: strin
 /** Whether a module's code may use what a release of Go, such as `1.22`, added. */
 export function goAtLeast(module: Module, version: string): boolean {
   return !isOlder(module.goVersion, version);
+}
+
+/** Whether Go's rule for `internal` folders lets some package of a module import a path. */
+export function mayImport({ path }: Module, importPath: string): boolean {
+  const at = `${importPath}/`.lastIndexOf('/internal/');
+  const parent = `${importPath.slice(0, at)}/`;
+  return at < 0 || `${path}/`.startsWith(parent) || parent.startsWith(`${path}/`);
 }
 
 export function importPathOf(module: Module, dir: string): string {
