@@ -1,12 +1,13 @@
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, enclosingFunction, receiverOf } from '../go/syntax.ts';
 import { isLibraryFunction } from '../resolve/audience.ts';
-import { callsOf, runsOf } from '../resolve/forward.ts';
+import { namedCallsOf, runsOf } from '../resolve/forward.ts';
 import { calleesOf, functionNamedBy } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
-import { cached, reachable } from '../text/collections.ts';
+import { interfaceMethodsOf } from '../resolve/references.ts';
+import { externalName, functionCalled, typeOf } from '../resolve/types.ts';
+import { cached, reachable, uniqueBy } from '../text/collections.ts';
 
 /* The call graph. It is worked out on demand, so code that nobody asks about is never parsed. */
 
@@ -45,19 +46,39 @@ export function isEntryPoint(fn: Node): boolean {
   return name === 'init' || (name === 'main' && fn.file.packageName === 'main');
 }
 
-export const callersOf = remembered<Callers>({ callers: [], isComplete: false }, (program, fn) => {
-  const { direct, handedTo } = callsOf(program, fn);
-  const running = direct.flatMap((call): Caller[] => {
-    const isDispatched = referentOf(program, calleeOf(call))?.parent?.is('method_elem');
-    const { functions, isComplete } = isDispatched ? calleesOf(program, call) : { functions: [fn], isComplete: true };
-    const isCertain = functions.includes(fn);
-    return isCertain || !isComplete ? [{ call, isHanded: false, isCertain }] : [];
-  });
+interface Dispatch {
+  /** The callers that are seen to run each method, and those that may run any that fits. */
+  readonly seen: ReadonlyMap<Node, readonly Caller[]>;
+  readonly open: readonly Caller[];
+}
+
+/** Where the calls of an interface's method go. All methods that fit share this, however many they are. */
+const dispatchOf = remembered<Dispatch>({ seen: new Map(), open: [] }, (program, element) => {
+  const { direct, handedTo } = namedCallsOf(program, element);
+  const seen = new Map<Node, Caller[]>();
+  for (const call of direct) {
+    for (const fn of calleesOf(program, call).functions)
+      cached(seen, fn, () => []).push({ call, isHanded: false, isCertain: true });
+  }
+  const open = direct.filter((call) => !calleesOf(program, call).isComplete);
   return {
-    callers: [...running, ...handedTo.map((call) => ({ call, isHanded: true, isCertain: true }))],
-    isComplete: isEntryPoint(fn) || (runsOf(program, fn).isComplete && !isLibraryFunction(program, fn)),
+    seen,
+    open: [...open, ...handedTo].map((call, i) => ({ call, isHanded: i >= open.length, isCertain: false })),
   };
 });
+
+/** A function's callers in groups. A group that is the same for two functions is the same object. */
+const callerGroups = remembered<readonly (readonly Caller[])[]>([], (program, fn) => {
+  const { direct, handedTo } = namedCallsOf(program, fn);
+  const dispatches = interfaceMethodsOf(program, fn).map(({ parent }) => dispatchOf(program, parent as Node));
+  const own = [...direct, ...handedTo].map((call, i) => ({ call, isHanded: i >= direct.length, isCertain: true }));
+  return [[...own, ...dispatches.flatMap(({ seen }) => seen.get(fn) ?? [])], ...dispatches.map(({ open }) => open)];
+});
+
+export const callersOf = remembered<Callers>({ callers: [], isComplete: false }, (program, fn) => ({
+  callers: uniqueBy(callerGroups(program, fn).flat(), ({ call }) => call),
+  isComplete: isEntryPoint(fn) || (runsOf(program, fn).isComplete && !isLibraryFunction(program, fn)),
+}));
 
 /** How a call leads to one of the calls that were asked about. */
 export interface Lead {
@@ -73,16 +94,27 @@ export interface Approach {
   /** The functions on the way, those that hold the targets included. */
   readonly functions: ReadonlySet<Node>;
   /** For a call on the way, the functions on the way that it runs by name. */
-  readonly callees: ReadonlyMap<Node, readonly Node[]>;
+  readonly callees: Pick<ReadonlyMap<Node, readonly Node[]>, 'get' | 'has'>;
 }
 
 /** All that can lead to some calls, to any depth. */
 export function approachTo(program: Program, targets: readonly Node[]): Approach {
+  const [only] = targets;
+  return only && targets.length === 1 ? approachToOne(program, only) : climb(program, targets);
+}
+
+const approachToOne = remembered<Approach>(
+  { calls: new Map(), functions: new Set(), callees: new Map() },
+  (program, target) => climb(program, [target]),
+);
+
+function climb(program: Program, starts: readonly Node[]): Approach {
   const calls = new Map<Node, Lead>();
   const functions = new Set<Node>();
-  const callees = new Map<Node, Node[]>();
+  const members = new Map<readonly Caller[], Node[]>();
+  const targetsOf = new Map<Node, Node[][]>();
   // The surest ways are climbed first, so that each call keeps the best of its ways.
-  const queues: Node[][] = [[...targets], [], [], []];
+  const queues: Node[][] = [[...starts], [], [], []];
   const climbed = new Set<Node>();
   for (const [rank, queue] of queues.entries()) {
     const lead = { isDetached: rank % 2 === 1, isCertain: rank < 2 };
@@ -94,13 +126,18 @@ export function approachTo(program: Program, targets: readonly Node[]): Approach
       if (!fn || climbed.has(fn)) continue;
       climbed.add(fn);
       functions.add(fn);
-      for (const caller of callersOf(program, fn).callers) {
-        if (!caller.isHanded) cached(callees, caller.call, () => []).push(fn);
-        follow(caller.call, caller.isCertain);
+      for (const group of callerGroups(program, fn)) {
+        const isNew = !members.has(group);
+        const targets = cached(members, group, () => []);
+        targets.push(fn);
+        for (const caller of isNew ? group : []) {
+          if (!caller.isHanded) cached(targetsOf, caller.call, () => []).push(targets);
+          follow(caller.call, caller.isCertain);
+        }
       }
       // A helper that runs callbacks runs this one only for the caller that handed it over, so its
       // other callers are not climbed, unless it wraps the callback in a closure that it returns.
-      for (const callback of callsOf(program, fn).asCallback) {
+      for (const callback of namedCallsOf(program, fn).asCallback) {
         if (enclosingFunction(callback)?.parent?.parent?.is('return_statement')) follow(callback, true);
         else
           cached(calls, callback, () => ({
@@ -110,6 +147,7 @@ export function approachTo(program: Program, targets: readonly Node[]): Approach
       }
     }
   }
+  const callees = { has: (call: Node) => targetsOf.has(call), get: (call: Node) => targetsOf.get(call)?.flat() };
   return { calls, functions, callees };
 }
 

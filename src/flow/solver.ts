@@ -15,7 +15,7 @@ import {
 import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, referentOf, typeDenoted } from '../resolve/types.ts';
-import { cached } from '../text/collections.ts';
+import { cached, unique } from '../text/collections.ts';
 import { type Approach, startsGoroutine } from './calls.ts';
 import { type Closure, Frame, idOf, placeOf } from './frames.ts';
 import { edgesFrom, evaluatedBy, firstStep, type Test } from './graph.ts';
@@ -85,6 +85,8 @@ export interface Solution<Mode extends string> {
 
 /** Past this many steps in one walk, the answer is that it is unknown. */
 const MAX_STEPS = 100_000;
+/** So it is at a call that can run more than this many of the functions that are followed. */
+const MAX_TARGETS = 4;
 
 /** What ends the process, in the standard library and in every logging library. */
 function endsProcess(program: Program, call: Node): boolean {
@@ -362,7 +364,12 @@ class Solver<Mode extends string> {
   private calleesAt(call: Node, given: readonly (Value | undefined)[], frame: Frame, path: Path<Mode>): Closure[] {
     const { program } = this;
     const callee = this.value(calleeOf(call), frame, path);
-    if (!isClosure(callee)) return (this.machine.approach.callees.get(call) ?? []).map((fn) => ({ fn }));
+    if (!isClosure(callee)) {
+      const targets = unique(this.machine.approach.callees.get(call) ?? []);
+      if (targets.length <= MAX_TARGETS) return targets.map((fn) => ({ fn }));
+      this.unknown ??= call;
+      return [];
+    }
     const { fn } = callee;
     if (
       this.machine.approach.functions.has(fn) ||

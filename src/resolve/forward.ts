@@ -12,7 +12,7 @@ import {
   wholeName,
 } from '../go/syntax.ts';
 import { type Program, remembered } from './program.ts';
-import { referencesTo } from './references.ts';
+import { interfaceMethodsOf, referencesTo } from './references.ts';
 import { declarationOf, fieldsOf, functionCalled, referentOf, typeOf, typeOfBraces, underlying } from './types.ts';
 
 /** The expressions that read a variable, constant or field. */
@@ -118,12 +118,21 @@ const callsOfParameter: (program: Program, name: Node) => Calls = remembered(NO_
   callsOfValues(program, readsOf(program, name)),
 );
 
-/** How a function, method or function literal comes to be run. */
-export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALLS, (program, fn) => {
+/** How a function, a function literal or an interface's method comes to be run under its own name. */
+export const namedCallsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALLS, (program, fn) => {
   const name = fn.get('name');
   const instantiated = (use: Node): Node =>
     use.field === 'operand' && use.parent?.is('index_expression') ? use.parent : use;
   return callsOfValues(program, name ? referencesTo(program, name).map(wholeName).map(instantiated) : [fn]);
+});
+
+/** How a function comes to be run, under its own name or through any interface that it fits. */
+export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALLS, (program, fn) => {
+  const all = [fn, ...interfaceMethodsOf(program, fn).map(({ parent }) => parent as Node)].map((each) =>
+    namedCallsOf(program, each),
+  );
+  const joined = (part: keyof Calls): Node[] => ([] as Node[]).concat(...all.map((calls) => calls[part]));
+  return { direct: joined('direct'), handedTo: joined('handedTo'), asCallback: joined('asCallback') };
 });
 
 /** The calls that can be seen to run a function, as itself or as a callback, and whether it goes nowhere else. */

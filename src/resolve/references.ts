@@ -65,14 +65,9 @@ export function referencesWhere(program: Program, declared: Node, filter?: RegEx
       .identifiers(name)
       .filter((use) => use !== declared && declarationOf(program, use) === declared);
   }
-  const method = declared.parent?.is('method_declaration') ? declared.parent : undefined;
-  return [...new Set(reachOf(program, declared))].flatMap((dir) => {
-    const uses = usesIn(program, dir, name, filter);
-    const direct = (uses.get(declared) ?? []).filter((use) => use !== declared);
-    if (!method) return direct;
-    const dispatched = [...uses].filter(([target]) => target && mayImplement(program, method, target.parent as Node));
-    return [...direct, ...dispatched.flatMap(([target, found]) => found.filter((use) => use !== target))];
-  });
+  return [...new Set(reachOf(program, declared))].flatMap((dir) =>
+    (usesIn(program, dir, name, filter).get(declared) ?? []).filter((use) => use !== declared),
+  );
 }
 
 /** Text in which a function can be used: not as the name being declared, nor in a call that plainly has the wrong arguments. */
@@ -84,8 +79,23 @@ function mayUse(fn: Node, name: string): RegExp {
   return new RegExp(`${name}(?<!^func (?:\\([^()]*\\) )?${name})(?!\\w|${misfit})`);
 }
 
-/** The identifiers that refer to a declaration, outside test files. A method's include those through interfaces. */
+/** The identifiers that refer to a declaration, outside test files. Those that reach a method through an interface refer to the interface. */
 export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
   const fn = declared.parent as Node;
   return referencesWhere(program, declared, fn.is(...FUNCTION_TYPES) ? mayUse(fn, declared.text) : undefined);
+});
+
+const interfaceMethods = new WeakMap<Uses, Node[]>();
+
+/** The names of the interface methods whose calls can run a method. */
+export const interfaceMethodsOf = remembered<readonly Node[]>([], (program, method) => {
+  const name = method.is('method_declaration') ? method.child('name') : undefined;
+  if (!name) return [];
+  const candidates = [...new Set(reachOf(program, name))].flatMap((dir) => {
+    const uses = usesIn(program, dir, name.text, mayUse(method, name.text));
+    return cached(interfaceMethods, uses, () =>
+      [...uses.keys()].flatMap((target) => (target?.parent?.is('method_elem') ? target : [])),
+    );
+  });
+  return [...new Set(candidates)].filter((candidate) => mayImplement(program, method, candidate.parent as Node));
 });
