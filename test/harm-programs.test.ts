@@ -88,7 +88,11 @@ beforeAll(async () => {
     return printed;
   };
   before = await run();
-  for (const name of NAMES) reports[name] = await fixModule(project, name);
+  for (const name of NAMES)
+    reports[name] = await fixModule(project, name, `${name}.Run(context.Background(), os.Args[1])`, [
+      'os',
+      `example.com/${name}`,
+    ]);
   after = await run();
 }, 3_600_000);
 
@@ -97,6 +101,8 @@ test.for(NAMES.map((name) => [PROGRAMS[name].is, name]))('a default fix does no 
   const { fixed, findings } = reports[name];
   expect(before[name]).toBe(prints);
   expect(after[name]).toBe(prints);
-  expect(findings.filter(({ reason }) => !mayRefuse || !reason)).toEqual([]);
+  expect(
+    findings.filter(({ reason }) => !mayRefuse || !reason).map(({ kind, reason }) => `${kind}: ${reason}`),
+  ).toEqual([]);
   expect(fixed.length + findings.length, 'argus has something to say about it').toBeGreaterThan(0);
 });

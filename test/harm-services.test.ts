@@ -79,7 +79,13 @@ test(`whatever finishes in ${COUNT} generated services still finishes after thei
   // An unfixed service whose callers contend often hangs on a leaked lock. It is not worth a long wait.
   const before = await run('15');
   const reports = [];
-  for (const module of new Set(batch.map(({ module }) => module))) reports.push(await fixModule(project, module));
+  for (const module of new Set(batch.map(({ module }) => module))) {
+    const own = batch.filter((service) => service.module === module);
+    const main = own.map(({ id, pkg }) => `${pkg}.Service${id}(&load.Env{DSN: os.Args[1]})`).join('\n');
+    reports.push(
+      await fixModule(project, module, main, ['os', LOAD, ...own.map(({ folder }) => `example.com/${folder}`)]),
+    );
+  }
   if (process.env.KEEP) {
     project.write({ 'reports.json': JSON.stringify(reports) });
     await project.must('cp', ['-a', '.', process.env.KEEP]);

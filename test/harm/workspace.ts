@@ -1,3 +1,4 @@
+import { goFile } from '../support/drivers.ts';
 import { GO_ENV } from '../support/go.ts';
 import { CLI, moduleFiles, Project } from '../support/project.ts';
 
@@ -23,10 +24,21 @@ export async function buildProgram(project) {
   return project.path('program');
 }
 
-/** Applies the default fixes in one module. ARGUS names another build, to see that the tests catch its faults. */
-export async function fixModule(project, folder) {
+/**
+ * Applies the default fixes in one module. Meanwhile the program is `main` alone, so argus sees neither the harness
+ * that runs many services at once nor the other modules. ARGUS names another build, to see that its faults are caught.
+ */
+export async function fixModule(project, folder, main, imports) {
+  const originals = { 'go.work': project.read('go.work'), 'run/main.go': project.read('run/main.go') };
+  project.write({
+    'go.work': originals['go.work'].replace(/^use \.\/(.*)\n/gm, (line, name) =>
+      ['run', 'load', 'scene', folder].includes(name) ? line : '',
+    ),
+    'run/main.go': goFile('main', `func main() {\n${main}\n}\n`, imports),
+  });
   const args = [process.env.ARGUS ?? CLI, 'fix', '--yes', '--format', 'json', folder];
   const { stdout, stderr } = await project.exec(process.execPath, args);
+  project.write(originals);
   const report = stdout ? JSON.parse(stdout) : { errors: [{ message: stderr }] };
   if (report.errors.length > 0) throw new Error(`argus failed in ${folder}: ${JSON.stringify(report.errors)}`);
   return report;
