@@ -13,6 +13,7 @@ import {
   ownNodes,
   receiverOf,
   resultsOf,
+  targetsOf,
   unparen,
 } from '../go/syntax.ts';
 import { parameterReceiving, readsOf } from '../resolve/forward.ts';
@@ -67,7 +68,11 @@ function asValue(expression: Node, fields: readonly Node[] = []): Value {
 function lift(program: Program, { node, fields }: Value, call: Node): Value[] | undefined {
   const operand = node.is('selector_expression') ? (node.get('operand') as Node) : undefined;
   if (operand && !importOf(program, operand))
-    return lift(program, { node: unparen(operand), fields: [node.get('field') as Node, ...fields] }, call);
+    return lift(
+      program,
+      { node: unparen(operand), fields: [referentOf(program, node) ?? node.child('field'), ...fields] },
+      call,
+    );
   const name = node.is('variadic_argument') ? (node.children[0] as Node) : node;
   const declared = referentOf(program, name);
   if (!declared || !isLocal(declared)) {
@@ -86,6 +91,7 @@ function lift(program: Program, { node, fields }: Value, call: Node): Value[] | 
   return given.map((argument) => asValue(argument, fields));
 }
 
+/** Whether a statement only makes the calls, declares what they fill, or returns their outcome. */
 function isPlumbing(statement: Node, calls: readonly Node[]): boolean {
   const [exit, ...others] = statement.list('consequence');
   const isCheck = statement.is('if_statement') && !statement.get('alternative');
@@ -115,8 +121,9 @@ function outcomeOf(
     useOf(inner, isRaw ? sent.method : undefined, isRaw && sent.isChained),
   );
   const calls = [inner, ...expression.find('call_expression').filter((call) => call.end > inner.end)];
-  const extra =
-    sent.extra ?? (fn.file.generated ? undefined : fn.list('body').find((each) => !isPlumbing(each, calls)));
+  const body = fn.file.generated ? [] : fn.list('body');
+  const dropsError = expression.parent?.is('expression_statement') || targetsOf(expression).at(-1)?.text === '_';
+  const extra = sent.extra ?? (dropsError ? enclosingStatement(inner) : body.find((each) => !isPlumbing(each, calls)));
   const exit = enclosingStatement(inner);
   const results = resultsOf(fn).map(({ type }) => type);
   const into = pointer && sent.method.into === undefined ? asValue(pointer) : sent.into;

@@ -1,6 +1,14 @@
 import { commentsOn } from '../go/layout.ts';
 import type { Node } from '../go/node.ts';
-import { argumentsOf, calledName, calleeOf, enclosingFunction, enclosingStatement, sidesOf } from '../go/syntax.ts';
+import {
+  argumentsOf,
+  calledName,
+  calleeOf,
+  enclosingFunction,
+  enclosingLoop,
+  enclosingStatement,
+  sidesOf,
+} from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
 import { goAtLeast } from '../project/modules.ts';
 import { qualifiedName } from '../resolve/packages.ts';
@@ -78,12 +86,22 @@ export function detachUnlock(program: Program, unlock: LockSite): SourceEdit[] {
   const name = freshLocal(program, call, call, ['unlockCtx']);
   const cancel = freshLocal(program, call, query, ['cancel', 'cancelUnlock']);
   const statement = enclosingStatement(call) as Node;
-  const setup = (indent: string): string =>
-    [`${name}, ${cancel} := ${context}.WithTimeout(${parent}, 5*${time}.Second)`, `defer ${cancel}()`]
-      .map((line) => `${line}\n${indent}`)
-      .join('');
+  const made = `${name}, ${cancel} := ${context}.WithTimeout(${parent}, 5*${time}.Second)`;
+  const setup = (indent: string): string => `${made}\n${indent}defer ${cancel}()\n${indent}`;
   const edits = withContext(unlock, name, { keeps: inherited });
   const outer = indentOf(statement);
+  // A `defer` in a loop would pile up.
+  if (
+    enclosingLoop(statement) &&
+    statement.is('expression_statement', 'assignment_statement', 'short_var_declaration')
+  ) {
+    const end = commentsOn(statement).findLast(({ start }) => start >= statement.end)?.end ?? statement.end;
+    return [
+      insertAt(statement, statement.start, `${made}\n${outer}`, { uses }),
+      ...edits,
+      insertAt(statement, end, `\n${outer}${cancel}()`),
+    ];
+  }
   if (!statement.is('defer_statement')) return [insertAt(statement, statement.start, setup(outer), { uses }), ...edits];
 
   requireSteady(program, statement.find('identifier'));

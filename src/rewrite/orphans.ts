@@ -2,7 +2,15 @@ import { type Declaration, type Import, NAME_TYPES } from '../go/file.ts';
 import { commentsOn } from '../go/layout.ts';
 import type { Node } from '../go/node.ts';
 import { isLocal } from '../go/scope.ts';
-import { calleeOf, enclosingStatement, invocationOf, isExported, isWritten, sidesOf } from '../go/syntax.ts';
+import {
+  asParameter,
+  calleeOf,
+  enclosingStatement,
+  invocationOf,
+  isExported,
+  isWritten,
+  sidesOf,
+} from '../go/syntax.ts';
 import { childPath } from '../project/workspace.ts';
 import { readsOf } from '../resolve/forward.ts';
 import { withoutConversions } from '../resolve/integers.ts';
@@ -179,9 +187,16 @@ export function orphanEdits(program: Program, edits: readonly SourceEdit[]): Sou
     );
   };
 
+  const byDeclaration = groupBy(edits, ({ file, start }) => file.declarationAt(start));
+  const isWrittenAnew = ({ declaration, text: name }: Node): boolean =>
+    byDeclaration.get(declaration)?.some(({ text }) => text.split(/[^\p{L}\p{N}_]+/u).includes(name)) === true;
+
   const unnamed = new Set<Node>();
   const clearLocal = (declared: Node, use: Node): void => {
     const owner = (declared.parent?.is('expression_list') ? declared.parent.parent : declared.parent) as Node;
+    // Linters want a parameter that nothing uses to be named `_`.
+    if (asParameter(declared) && !isWrittenAnew(declared) && referencesTo(program, declared).every(dropperOf))
+      added.push(...replace(declared, '_'));
     if (owner.is('parameter_declaration', 'variadic_parameter_declaration', 'type_spec', 'type_parameter_declaration'))
       return;
     const names = [

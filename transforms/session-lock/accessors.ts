@@ -1,7 +1,9 @@
 import { ENT_DIALECT, ENT_SQL } from '../../src/drivers/ent.ts';
 import { GoFile } from '../../src/go/file.ts';
 import type { Node } from '../../src/go/node.ts';
+import { isExported, parametersOf, receiverTypeName } from '../../src/go/syntax.ts';
 import { childPath } from '../../src/project/workspace.ts';
+import { readsOf } from '../../src/resolve/forward.ts';
 import { type Program, remembered } from '../../src/resolve/program.ts';
 import { externalName, memberOf, referentOf, typeDenoted } from '../../src/resolve/types.ts';
 import type { SourceEdit } from '../../src/rewrite/fix.ts';
@@ -12,6 +14,32 @@ export const ACCESSOR = 'DB';
 const FILE = 'db_accessor.go';
 
 type Edits = readonly SourceEdit[] | undefined;
+
+function onlyReturns(program: Program, method: Node, field: Node): boolean {
+  const [only, ...others] = method.list('body');
+  const [returned, ...more] =
+    only?.is('return_statement') && others.length === 0 ? (only.children[0]?.children ?? []) : [];
+  return (
+    returned !== undefined &&
+    more.length === 0 &&
+    parametersOf(method).length === 0 &&
+    referentOf(program, returned) === field
+  );
+}
+
+/** The call of an exported method that does nothing but return a private field of its receiver. */
+export function getterOf(program: Program, field: Node): string | undefined {
+  const owner = field.closest((node) => node.is('type_spec'))?.get('name')?.text;
+  const getter = readsOf(program, field)
+    .flatMap(({ declaration }) => declaration.root ?? [])
+    .find(
+      (method) =>
+        receiverTypeName(method) === owner &&
+        isExported(method.child('name').text) &&
+        onlyReturns(program, method, field),
+    );
+  return owner && getter && `${getter.child('name').text}()`;
+}
 
 /** The file that gives a type its accessor: none if `fits` accepts the one that it has, and undefined if the name is taken. */
 function accessor(program: Program, spec: Node, fits: (method: Node) => boolean, lines: readonly string[]): Edits {
@@ -25,14 +53,9 @@ function accessor(program: Program, spec: Node, fits: (method: Node) => boolean,
 
 export const sqlcAccessor = remembered<Edits>(undefined, (program, field) => {
   const spec = field.closest((node) => node.is('type_spec'));
-  const returnsField = (method: Node): boolean => {
-    const [only, ...others] = method.list('body');
-    const returned = only?.is('return_statement') && others.length === 0 ? only.children[0]?.children[0] : undefined;
-    return returned !== undefined && referentOf(program, returned) === field;
-  };
   return (
     spec &&
-    accessor(program, spec, returnsField, [
+    accessor(program, spec, (method) => onlyReturns(program, method, field), [
       `// ${ACCESSOR} returns the pool, connection or transaction that the queries are sent to.`,
       `func (q *${spec.child('name').text}) ${ACCESSOR}() ${field.parent?.get('type')?.text} { return q.${field.text} }`,
     ])

@@ -1,5 +1,6 @@
 import { descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import { firstStep, jumpTarget, stepOf } from '../../src/flow/graph.ts';
+import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { isLocal, lookupLocal } from '../../src/go/scope.ts';
 import {
@@ -41,18 +42,21 @@ function prefixesOf(node: Node): Node[] {
   return [node, ...(inner ? prefixesOf(inner) : [])];
 }
 
+/** Whether a statement is sure to make a call, before any other step of its own. */
+export function opens(statement: Node, call: Node): boolean {
+  const step = stepOf(call);
+  return (
+    firstStep(statement) === step &&
+    !statement.is('labeled_statement', 'for_statement') &&
+    !step.find('binary_expression').some(({ operator }) => operator === '&&' || operator === '||')
+  );
+}
+
 /** Whether the pool's expression means the same before `anchor` as at the call, and is safe to evaluate there. */
 function canNamePoolAt(program: Program, anchor: Node, lock: LockSite): boolean {
   const { call } = lock;
   const { root, access } = poolOf(program, lock);
-  if (
-    firstStep(anchor) === stepOf(call) &&
-    !anchor.is('labeled_statement') &&
-    !stepOf(call)
-      ?.find('binary_expression')
-      .some(({ operator }) => operator === '&&' || operator === '||')
-  )
-    return true;
+  if (opens(anchor, call)) return true;
   if (root.find('index_expression', 'type_assertion_expression', 'unary_expression').length > 0) return false;
   if (root.find('call_expression').some((inner) => inner.list('arguments').length > 0)) return false;
   if (root.find('identifier').some((name) => lookupLocal(name.text, name) !== lookupLocal(name.text, anchor)))
@@ -98,7 +102,7 @@ function canNamePoolAt(program: Program, anchor: Node, lock: LockSite): boolean 
 }
 
 /** Go forbids a jump over a declaration. */
-function jumpOver(fn: Node, anchor: Node): Node | undefined {
+export function jumpOver(fn: Node, anchor: Node): Node | undefined {
   return ownNodes(fn, 'goto_statement').find((jump) => {
     const label = jumpTarget(jump);
     return (
@@ -123,8 +127,9 @@ export function withDeclarations(statement: Node): Node {
   const touches = above && above.file.lines.lineAt(above.end) + 1 === statement.line;
   const scanned = statement.find('unary_expression').flatMap((node) => addressed(node) ?? []);
   const isInert = (spec: Node): boolean =>
-    spec.is('const_spec') ||
-    (!spec.get('value') &&
+    (spec.is('const_spec') && commentsOn(spec.parent as Node).length > 0) ||
+    (spec.is('var_spec') &&
+      !spec.get('value') &&
       spec.all('name').every((name) => scanned.some((use) => lookupLocal(use.text, use) === name)));
   return touches && above.is('var_declaration', 'const_declaration') && above.children.every(isInert)
     ? above

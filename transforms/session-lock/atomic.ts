@@ -14,6 +14,7 @@ import { writesTo } from '../../src/resolve/writes.ts';
 import type { Fix } from '../../src/rewrite/fix.ts';
 import { isSameName } from '../../src/rewrite/names.ts';
 import { replace } from '../../src/rewrite/statements.ts';
+import { parseSql } from '../../src/sql/parser.ts';
 import { closureForm, type Wrappable } from './closure.ts';
 
 /*
@@ -23,7 +24,21 @@ import { closureForm, type Wrappable } from './closure.ts';
 
 /** The methods of a pool that `pgx.Tx` has too. */
 const ON_TX = ['Exec', 'Query', 'QueryRow', 'SendBatch', 'CopyFrom', 'Begin'];
-const NOT_IN_TRANSACTION = /\b(?:concurrently|vacuum|(?:create|drop)\s+database|alter\s+system)\b/i;
+const NOT_IN_TRANSACTION = [
+  'VacuumStmt',
+  'CreatedbStmt',
+  'DropdbStmt',
+  'AlterSystemStmt',
+  'ReindexStmt',
+  'TransactionStmt',
+];
+
+function cannotRunInTransaction(sql: string | undefined): boolean {
+  const statements = (sql && parseSql(sql)?.stmts) || [];
+  return statements.some(({ stmt = {} }) =>
+    Object.entries<object>(stmt).some(([type, body]) => NOT_IN_TRANSACTION.includes(type) || 'concurrent' in body),
+  );
+}
 
 function acceptsTx(program: Program, argument: Node): boolean {
   const parameter = parameterReceiving(program, argument);
@@ -48,8 +63,7 @@ function staysOffPool(program: Program, starts: readonly Node[], moved: readonly
   return calls.every((call) => {
     const receiver = receiverOf(call);
     if (startsGoroutine(program, call)) return false;
-    if (argumentsOf(call).some((argument) => NOT_IN_TRANSACTION.test(constantString(program, argument) ?? '')))
-      return false;
+    if (argumentsOf(call).some((argument) => cannotRunInTransaction(constantString(program, argument)))) return false;
     if (receiver && isMoved(receiver)) return true;
     const handles = [...(receiver ? [receiver] : []), ...argumentsOf(call)].filter((node) => !isMoved(node));
     return (

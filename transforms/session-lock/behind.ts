@@ -13,7 +13,7 @@ import { externalName, fieldsOf, memberOf, referentOf, typeOf, typeOfDeclared } 
 import { onlyValueOf, writesTo } from '../../src/resolve/writes.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { meansSameAt } from '../../src/rewrite/names.ts';
-import { ACCESSOR, entAccessor, sqlcAccessor } from './accessors.ts';
+import { ACCESSOR, entAccessor, getterOf, sqlcAccessor } from './accessors.ts';
 
 /* The pool behind a call that does not name it: a call of sqlc's output, of a helper, or of a prepared statement. */
 
@@ -141,9 +141,9 @@ function find(program: Program, site: LockSite): Found {
   if (fields.length === 0) return named(program, node, call);
   if (query.route === 'generated') return behindGenerated(program, site, relay.receiver, relay.name);
   const inner = handleOf(program, relay.ownReceiver, relay.name).access;
-  const isReachable =
-    fields.every((field) => isVisible(field, call)) && (node.within(call) || meansSameAt(program, node, call));
-  return inner && isReachable ? { root: node, access: { ...inner, suffix: path(fields) + inner.suffix } } : undefined;
+  const steps = fields.map((field) => (isVisible(field, call) ? field.text : getterOf(program, field)));
+  if (!inner || steps.includes(undefined) || !(node.within(call) || meansSameAt(program, node, call))) return undefined;
+  return { root: node, access: { ...inner, suffix: `.${steps.join('.')}${inner.suffix}` } };
 }
 
 export function poolOf(program: Program, site: LockSite): Pool {

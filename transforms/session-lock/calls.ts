@@ -1,5 +1,4 @@
 import { queryMethod } from '../../src/drivers/lookup.ts';
-import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { calledName, enclosingStatement, receiverOf, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
 import { relayOf } from '../../src/locks/generated.ts';
 import type { Query } from '../../src/locks/queries.ts';
@@ -10,10 +9,11 @@ import { referencesTo } from '../../src/resolve/references.ts';
 import { textsOf } from '../../src/resolve/strings.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
-import { LOCK_MENTION } from '../../src/sql/functions.ts';
+import { lockFunction } from '../../src/sql/functions.ts';
+import { scanSql } from '../../src/sql/parser.ts';
 import { library } from '../../src/support/library.ts';
 import { poolOf } from './behind.ts';
-import { dropsAnswer, isDropped, readsOneRow } from './results.ts';
+import { comesNext, dropsAnswer, isDropped, readsOneRow } from './results.ts';
 
 /* What a lock or unlock call must be like to be rewritten. */
 
@@ -73,11 +73,9 @@ function isRowLeftUnread(program: Program, { call, query }: LockSite): boolean {
   if (!isRow || query.use.expression !== call || (!relay && isDropped(call))) return false;
   const [row] = targetsOf(call);
   const uses = row && referentOf(program, row) === row && !row.parent?.get('type') ? referencesTo(program, row) : [];
-  const next = enclosingStatement(call)?.next;
   return !(
     uses[0] &&
-    next &&
-    stepOf(uses[0]) === firstStep(next) &&
+    comesNext(enclosingStatement(call), uses[0]) &&
     uses.every((use) => ['Scan', 'Err'].includes(selectionFrom(use)?.name ?? ''))
   );
 }
@@ -138,9 +136,10 @@ export function requireUnnamedColumn({ program }: Context, { call, query }: Lock
   const { into } = query.use;
   const readsMap = query.method?.isByName && !dropsAnswer(call);
   const scansByName = into && !readsRow(query) && !pointsToBool(program, into);
-  const isRepeated =
-    [...query.text.value.matchAll(LOCK_MENTION)].length > query.statement.calls.length &&
-    /\bfrom\b/i.test(query.text.value);
+  const mentions = scanSql(query.text.value)?.filter(({ text }) =>
+    lockFunction(text.replaceAll('"', '').toLowerCase()),
+  );
+  const isRepeated = (mentions?.length ?? 0) > query.statement.calls.length;
   if (((scansByName || readsMap) && query.statement.unaliased) || isRepeated) {
     refuse(
       call,

@@ -1,12 +1,15 @@
 import { quote } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
+import { enclosingFunction, enclosingStatement } from '../../src/go/syntax.ts';
 import { namedKey } from '../../src/keys/changes/named-key.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { halvesOf, type Span } from '../../src/locks/spans.ts';
 import { attempt, type Context, type Fix, type Imported, refuse } from '../../src/rewrite/fix.ts';
 import { meansSameAt } from '../../src/rewrite/names.ts';
-import type { Extras, Part } from '../../src/rewrite/statements.ts';
+import { type Extras, insertBefore, type Part } from '../../src/rewrite/statements.ts';
+import { freshLocal } from '../../src/rewrite/symbols.ts';
+import { jumpOver, opens } from './anchor.ts';
 import { requireOneKey } from './branches.ts';
 import { OWN_CONNECTION, requireMovableLock, requirePlainCall } from './calls.ts';
 import { commonCaveats, isFreedByItsHolder } from './conditions.ts';
@@ -15,8 +18,9 @@ import { bypassCaveats, sendThrough } from './send.ts';
 import { inClosure, releaseInPlace } from './unlock.ts';
 
 /*
- *     argus.NewLockTx(s.db).KeepAs(id).Exec("SELECT pg_advisory_xact_lock($1)", id)    in Lock
- *     argus.Kept(s.db, id).Unlock()                                                    in Unlock
+ *     lock := argus.NewLockTx(s.db).KeepAs(id)             in Lock
+ *     lock.Exec("SELECT pg_advisory_xact_lock($1)", id)
+ *     argus.Kept(s.db, id).Unlock()                        in Unlock
  *
  * The generated package keeps the lock transaction under its pool and key, so no signature or
  * struct changes. Every lock and unlock that may meet changes together, or none does.
@@ -85,7 +89,12 @@ export function keptForm(context: Context, span: Span): Fix {
   const edits = [
     ...locks.flatMap((lock) => {
       const { newLock, key, extras } = half(lock);
-      return sendThrough(program, lock, `${newLock}.KeepAs(${key})`, extras);
+      const kept = `${newLock}.KeepAs(${key})`;
+      const statement = enclosingStatement(lock.call) as Node;
+      if (!opens(statement, lock.call) || jumpOver(enclosingFunction(statement) as Node, statement))
+        return sendThrough(program, lock, kept, extras);
+      const name = freshLocal(program, statement, lock.call.child('function'), ['lock', 'lockTx']);
+      return [insertBefore(statement, [`${name} := ${kept}`], extras), ...sendThrough(program, lock, name)];
     }),
     ...unlocks.flatMap((unlock) => {
       const { argus, pool, key, extras } = half(unlock);

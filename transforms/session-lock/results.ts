@@ -1,8 +1,11 @@
+import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
-import { lookupLocal } from '../../src/go/scope.ts';
-import { enclosingStatement, targetsOf } from '../../src/go/syntax.ts';
+import { isLocal, lookupLocal } from '../../src/go/scope.ts';
+import { enclosingLoop, enclosingStatement, targetsOf } from '../../src/go/syntax.ts';
 import { lookup } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
+import { referentOf } from '../../src/resolve/types.ts';
+import { writesTo } from '../../src/resolve/writes.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { indentOf, insertAt, replace } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
@@ -53,16 +56,11 @@ export function withResult(program: Program, call: Node): SourceEdit[] {
 }
 
 /** For a call that returned an answer and an error, and will scan the answer into `pointer` and return the error. */
-export function withScan(
-  program: Program,
-  call: Node,
-  type: string,
-  name: string,
-): { pointer: string; edits: SourceEdit[] } {
+export function withScan(program: Program, call: Node, name: string): { pointer: string; edits: SourceEdit[] } {
   const exit = returnOf(call);
   if (exit) {
     const [answer, error] = [freshLocal(program, exit, call, [name]), errorName(program, exit)];
-    const edits = splitReturn(exit, call, [`var ${answer} ${type}`, `${error} := `], `${answer}, ${error}`);
+    const edits = splitReturn(exit, call, [`var ${answer} bool`, `${error} := `], `${answer}, ${error}`);
     return { pointer: `&${answer}`, edits };
   }
   const [answer, error] = targetsOf(call);
@@ -72,14 +70,27 @@ export function withScan(
   const declares = (target: Node): boolean => lookupLocal(target.text, target) === target;
   const rest = `${error.text} ${declares(error) ? ':=' : '='} `;
   const edits = replace(answer, rest, { keeps: [answer, error] }, { start: answer.start, end: call.start });
-  if (!declares(answer)) return { pointer: `&${answer.text}`, edits };
+  if (!declares(answer)) {
+    // A failed Scan leaves its destination as it was, where the call used to return false.
+    const variable = referentOf(program, answer);
+    const isFresh =
+      variable?.parent?.is('var_spec') &&
+      isLocal(variable) &&
+      writesTo(program, variable).length === 1 &&
+      !enclosingLoop(call);
+    if (!isFresh && statement !== assignment && statement.get('initializer') !== assignment) refuseShape(call);
+    const reset = isFresh
+      ? []
+      : [insertAt(statement, statement.start, `${answer.text} = false\n${indentOf(statement)}`)];
+    return { pointer: `&${answer.text}`, edits: [...reset, ...edits] };
+  }
 
   // A variable of an `if` is declared before it, where its name must be free.
   const isFree =
     !lookup(program, answer.text, statement) &&
     call.declaration.identifiers(answer.text).every((other) => other.within(statement));
   if (statement !== assignment && !(statement.get('initializer') === assignment && isFree)) refuseShape(call);
-  const declaration = `var ${answer.text} ${type}\n${indentOf(statement)}`;
+  const declaration = `var ${answer.text} bool\n${indentOf(statement)}`;
   return { pointer: `&${answer.text}`, edits: [insertAt(statement, statement.start, declaration), ...edits] };
 }
 
@@ -91,4 +102,11 @@ export function dropsAnswer(call: Node): boolean {
 /** Whether a library's method returns a row, whose Scan gives the error. */
 export function readsOneRow(method: string): boolean {
   return method.startsWith('QueryRow');
+}
+
+/** Whether a node is evaluated straight after a statement, with only variables declared in between. */
+export function comesNext(statement: Node | undefined, node: Node): boolean {
+  let next = statement?.next;
+  while (next?.is('var_declaration') && next.children.every((spec) => !spec.get('value'))) next = next.next;
+  return next !== undefined && stepOf(node) === firstStep(next);
 }

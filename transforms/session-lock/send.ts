@@ -88,7 +88,7 @@ function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: str
     );
   const { pointer, edits } = dropsAnswer(call)
     ? refuse(call, "the try-lock's answer is dropped", 'Act on it, then run argus again.')
-    : withScan(program, call, 'bool', 'acquired');
+    : withScan(program, call, 'acquired');
   return [...sent(name, `.Scan(${pointer})`), ...edits];
 }
 

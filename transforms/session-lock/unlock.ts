@@ -1,9 +1,9 @@
-import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import {
   argumentsOf,
   callTaking,
+  enclosingFunction,
   enclosingStatement,
   parametersOf,
   selectionFrom,
@@ -14,13 +14,20 @@ import type { LockSite } from '../../src/locks/sites.ts';
 import { finishedUse, isNeverRead, pointsToBool, type Use } from '../../src/locks/use.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { declarationOf, externalName, functionCalled, typeDenoted, underlying } from '../../src/resolve/types.ts';
+import {
+  declarationOf,
+  externalName,
+  functionCalled,
+  referentOf,
+  typeDenoted,
+  underlying,
+} from '../../src/resolve/types.ts';
 import { requireSteady } from '../../src/rewrite/detach.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { readersOf } from '../../src/rewrite/sql-edits.ts';
 import { type Extras, insertAt, isDirective, remove, replace } from '../../src/rewrite/statements.ts';
 import { retirement } from './prepared.ts';
-import { dropsAnswer, withScan } from './results.ts';
+import { comesNext, dropsAnswer, withScan } from './results.ts';
 
 /** gorm's `result := db.Exec(…)`, whose only uses are `result.Error`. */
 function errorReads(program: Program, target: Node | undefined): Node[] | undefined {
@@ -63,9 +70,9 @@ export function withLeftovers(
 function scanOfRow(program: Program, { query }: LockSite): { statement: Node; use: Use } | undefined {
   const use = finishedUse(program, query.use);
   const statement = enclosingStatement(query.use.expression);
-  const isNext = use !== query.use && statement?.next && stepOf(use.expression) === firstStep(statement.next);
+  const isNext = use !== query.use && comesNext(statement, use.expression);
   return isNext &&
-    statement.is('short_var_declaration') &&
+    statement?.is('short_var_declaration') &&
     query.handle.driver?.name !== 'gorm' &&
     statement.file.commentsIn(statement).length === 0
     ? { statement, use }
@@ -103,11 +110,30 @@ function resultIsIgnored(program: Program, call: Node): boolean {
   );
 }
 
+/** For `_, err := unlock` and then `return err`: the edits that return the unlock's error at once. */
+function returnedAtOnce(program: Program, unlock: Node, error: Node, reads: readonly Node[]): SourceEdit[] | undefined {
+  const statement = enclosingStatement(unlock) as Node;
+  const exit = statement.next;
+  const isOnlyReturned =
+    statement === unlock.parent?.parent &&
+    declarationOf(program, error) === error &&
+    exit?.is('return_statement') &&
+    exit.children[0]?.children.length === 1 &&
+    reads.length === 1 &&
+    reads[0]?.parent === exit.children[0];
+  if (!exit || !isOnlyReturned || exit.file.commentsIn({ start: statement.end, end: exit.end }).length > 0)
+    return undefined;
+  return [
+    ...replace(statement, 'return ', {}, { start: statement.start, end: unlock.start }),
+    ...replace(exit, '', {}, { start: statement.end, end: exit.end }),
+  ];
+}
+
 /** Turns an unlock into a release of `lock` in the same place. What handles its error stays. */
 export function releaseInPlace(program: Program, unlock: LockSite, lock: string, extras: Extras = {}): SourceEdit[] {
   const answerType = relayOf(program, unlock.query)?.answer;
   if (answerType && externalName(typeDenoted(program, answerType)) === 'bool' && !dropsAnswer(unlock.call)) {
-    const { pointer, edits } = withScan(program, unlock.call, 'bool', 'released');
+    const { pointer, edits } = withScan(program, unlock.call, 'released');
     return [...edits, ...replace(unlock.call, `${lock}.ReleaseInto(${pointer})`, extras)];
   }
   const row = scanOfRow(program, unlock);
@@ -131,15 +157,19 @@ export function releaseInPlace(program: Program, unlock: LockSite, lock: string,
   const [first, second, ...others] = targetsOf(expression);
   if (isStatement || yields === 'error' || (first?.text === '_' && !second)) return edits;
   if (yields === 'result-and-error' && first?.text === '_' && second && others.length === 0) {
-    return [...replace(first, '', {}, { start: first.start, end: second.start }), ...edits];
+    const declared = referentOf(program, second);
+    const returned = declared && returnedAtOnce(program, expression, second, readsOf(program, declared));
+    return [...(returned ?? replace(first, '', {}, { start: first.start, end: second.start })), ...edits];
   }
   if (yields === 'result-and-error' && resultIsIgnored(program, expression))
     return [insertAt(expression, expression.start, 'nil, '), ...edits];
   const reads = second ? undefined : errorReads(program, first);
   if (!reads) refuse(enclosingStatement(expression) ?? expression, "the unlock's result is used", recipe);
   const variable = first as Node;
-  const scope = enclosingStatement(variable);
-  const name =
-    scope?.is('if_statement') && !scope.find('identifier').some(({ text }) => text === 'err') ? 'err' : variable.text;
+  const returned = returnedAtOnce(program, expression, variable, reads);
+  if (returned) return [...returned, ...edits];
+  const statement = enclosingStatement(variable) as Node;
+  const scope = statement.is('if_statement') ? statement : (enclosingFunction(variable) as Node);
+  const name = scope.find('identifier').some(({ text }) => text === 'err') ? variable.text : 'err';
   return [...edits, ...[variable, ...reads].flatMap((use) => replace(use, name, { keeps: [use] }))];
 }
