@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { basename, relative, resolve, sep } from 'node:path';
+import { loadGoParser } from '../go/parser.ts';
 import type { Analysis } from '../locks/analyse.ts';
 import type { Finding } from '../locks/finding.ts';
 import { CONFIG_FILE, Configs, pathMatcher } from '../project/config.ts';
@@ -11,6 +12,7 @@ import { isInside, type Overlay, reading, Workspace } from '../project/workspace
 import { Program } from '../resolve/program.ts';
 import { analyse } from '../rules/inspect.ts';
 import type { Rule } from '../rules/rule.ts';
+import { loadSqlParser } from '../sql/parser.ts';
 import { unique } from '../text/collections.ts';
 import { UserError } from '../text/errors.ts';
 import { readBaseline } from './baseline.ts';
@@ -89,10 +91,15 @@ export async function openSession(options: Options, rules: readonly Rule[], over
   const workspace = new Workspace(overlay);
   const configs = new Configs(workspace, cwd);
   const targets = await targetsOf(cwd, options.paths ?? [], configs, notes);
+  let loading: Promise<unknown> | undefined;
   const request: ScanRequest = {
     targets,
     excludes: await pathMatcher(cwd, options.exclude ?? []),
     onProgress: options.onProgress,
+    // The parsers compile on other threads while the scan goes on. The analysis awaits them, and meets any error there.
+    onLock: () => {
+      loading ??= Promise.allSettled([loadGoParser(), loadSqlParser()]);
+    },
     onNote: (note) => notes.push(note),
   };
   const scanned = await scan(workspace, configs, request);

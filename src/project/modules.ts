@@ -150,6 +150,7 @@ export class Modules {
 }
 
 function isOlder(release: string, other: string): boolean {
+  if (release === other) return false;
   const numbers = (version: string): number[] => (/\d+(?:\.\d+)*/.exec(version)?.[0] ?? '').split('.').map(Number);
   const own = numbers(release);
   const differences = numbers(other).map((part, i) => (own[i] ?? 0) - part);

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { isDefined, unique, uniqueBy } from '../text/collections.ts';
 import type { Configs } from './config.ts';
-import { type Folder, foldersOf, isGoSource, isWalkedFrom, type Target, walk } from './discover.ts';
+import { type Folder, foldersOf, isGoSource, isHidden, isWalkedFrom, type Target, walk } from './discover.ts';
 import { ignoredByGit } from './git.ts';
 import { ImportGraph } from './import-graph.ts';
 import { type Module, Modules } from './modules.ts';
@@ -28,12 +28,17 @@ export interface Scan {
   readonly withLocks: readonly string[];
   /** Files that would be among `withLocks` if git did not ignore them. */
   readonly ignoredByGit: readonly string[];
-  /** Files, from the same modules, that may set the size of a pool. */
+  /** Files, from the same modules, that may set the size of a pool, or draw one pool from another. */
   readonly sizingPools: readonly string[];
   /** Folders that could not be listed, and that are neither excluded nor ignored by git. */
   readonly unlisted: readonly { readonly path: string; readonly reason: string }[];
   /** Whether a file is one that the user asked about. */
   isReported(path: string): boolean;
+  /**
+   * The names of a folder's Go files, tests included, less those that the scan has shown to be neither
+   * among `withLocks` nor `sizingPools`. It spares reading a module a second time.
+   */
+  notableIn(dir: string): string[];
   /** The same scan with some more files rewritten, added or removed. Only those are searched again. */
   under(overlay: Overlay): Scan;
 }
@@ -152,6 +157,11 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     ignoredByGit: hits.filter(isPassedOver),
     unlisted: unlisted.filter(([dir]) => !isPassedOver(dir)).map(([path, reason]) => ({ path, reason })),
     isReported,
+    notableIn(this: Scan, dir) {
+      const plain = sifter.plainIn(dir);
+      const isPlain = (name: string): boolean => plain.has(name) && !this.workspace.overlay.has(childPath(dir, name));
+      return this.workspace.list(dir).files.filter((name) => name.endsWith('.go') && !isHidden(name) && !isPlain(name));
+    },
     under(this: Scan, overlay) {
       const overlaid = this.workspace.with(overlay);
       const untouched = (paths: readonly string[]): string[] => paths.filter((path) => !overlay.has(path));

@@ -12,7 +12,14 @@ import { skimAll } from './skim-threads.ts';
 import { childPath, type Workspace } from './workspace.ts';
 
 const LOCK_WORDS = ['pg_advisory', 'try_advisory', 'advisory_lock', 'advisory_xact'];
-const POOL_SIZING = ['SetMaxOpenConns', 'pool_max_conns', '/v4/pgxpool', '/v5/pgxpool'];
+const POOL_SIZING = [
+  'SetMaxOpenConns',
+  'pool_max_conns',
+  '/v4/pgxpool',
+  '/v5/pgxpool',
+  'OpenDBFromPool',
+  'GetPoolConnector',
+];
 const EMBEDDING = ['//go:embed ', '//go:embed\t'];
 
 /** The bits that a search gives to the groups of `needlesFor`. */
@@ -67,6 +74,7 @@ export class Sifter implements Sifted {
   fileCount = 0;
   /** The names of the Go files that have been read, by folder. */
   private readonly seen = new Map<string, readonly string[]>();
+  private readonly hits = new Set<string>();
   private readonly skimmer = new Skimmer();
   private readonly needles = new Map<Config, string[][]>();
 
@@ -82,6 +90,11 @@ export class Sifter implements Sifted {
 
   hasSeen(dir: string): boolean {
     return this.seen.has(dir);
+  }
+
+  /** The names of a folder's files that have been read and hold no needle. */
+  plainIn(dir: string): ReadonlySet<string> {
+    return new Set(this.seen.get(dir)?.filter((name) => !this.hits.has(childPath(dir, name))));
   }
 
   /** A file that imports the generated package takes locks without naming a lock function. */
@@ -127,6 +140,7 @@ export class Sifter implements Sifted {
 
     await skimAll(this.skimmer, jobs, ({ dir, names }, skimmed) => {
       record(workspace, this, dir, skimmed);
+      for (const [name] of skimmed.hits) this.hits.add(childPath(dir, name));
       if (this.withLocks.length > 0) this.onLock?.();
       done += names.length;
       onProgress?.(done, this.fileCount);

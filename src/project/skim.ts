@@ -55,10 +55,14 @@ function eachPiece(path: string, take: (bytes: Buffer, offset: number) => void):
 
 export class Skimmer {
   private readonly searchers = new Map<string, Searcher>();
+  private latest: { needles: SkimJob['needles']; searcher: Searcher } | undefined;
   private readonly patterns = new Map<string, RegExp>();
 
   private searcherFor(needles: SkimJob['needles']): Searcher {
-    return cached(this.searchers, needles.join('\n'), () => new Searcher(needles));
+    // Most jobs in a row have the very same list.
+    if (needles !== this.latest?.needles)
+      this.latest = { needles, searcher: cached(this.searchers, needles.join('\n'), () => new Searcher(needles)) };
+    return this.latest.searcher;
   }
 
   /** Files are read from the disk, unless `read` gives their bytes. */
