@@ -96,3 +96,31 @@ test('SQL in an embedded file is never edited, and a change to it is new under -
     [],
   ]);
 });
+
+test.concurrent.for([
+  ['pg_advisory_xact_lock', 0],
+  ['pg_advisory_lock', 2],
+])('%s in a migration that goose runs exits %i', async ([name, exit], { expect }) => {
+  const project = new Project({
+    'a/sql/1.sql': `-- +goose Up\nSELECT ${name}(1);\n`,
+    'a/a.go': `package a
+
+import (
+	"embed"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed sql
+var files embed.FS
+
+func init() {
+	migrations, _ := fs.Sub(files, "sql")
+	goose.SetBaseFS(migrations)
+}
+`,
+  });
+  const { code, stdout } = await project.argus('check', '--verbose');
+  expect([code, stdout]).toEqual([exit, expect.stringContaining('sql/1.sql:2: ')]);
+});

@@ -91,15 +91,12 @@ export async function openSession(options: Options, rules: readonly Rule[], over
   const workspace = new Workspace(overlay);
   const configs = new Configs(workspace, cwd);
   const targets = await targetsOf(cwd, options.paths ?? [], configs, notes);
-  let loading: Promise<unknown> | undefined;
   const request: ScanRequest = {
     targets,
     excludes: await pathMatcher(cwd, options.exclude ?? []),
     onProgress: options.onProgress,
     // The parsers compile on other threads while the scan goes on. The analysis awaits them, and meets any error there.
-    onLock: () => {
-      loading ??= Promise.allSettled([loadGoParser(), loadSqlParser()]);
-    },
+    onLock: () => void Promise.allSettled([loadGoParser(), loadSqlParser()]),
     onNote: (note) => notes.push(note),
   };
   const scanned = await scan(workspace, configs, request);

@@ -63,21 +63,40 @@ const PRINTS_TO = /^(?:fmt\.Fprint(?:f|ln)?|io\.WriteString)$/;
 const COMPARES =
   /^(?:(?:strings|bytes|slices)\.(?:Contains|HasPrefix|HasSuffix|Index|LastIndex|Count|Equal|EqualFold|Compare)|regexp\.\w+)$/;
 
-function isOfMessageLibrary(qualified: string | undefined): boolean {
-  return MESSAGE_LIBRARIES.some((path) => qualified?.startsWith(`${path}.`) || qualified?.startsWith(`${path}/`));
+/** Libraries that run embedded files as migrations, each in a transaction or as one string of statements. */
+const MIGRATION_LIBRARIES = [
+  'github.com/pressly/goose',
+  'github.com/golang-migrate/migrate',
+  'github.com/jackc/tern',
+  'github.com/rubenv/sql-migrate',
+];
+
+function isOf(libraries: readonly string[], qualified: string | undefined): boolean {
+  return libraries.some((path) => qualified?.startsWith(`${path}.`) || qualified?.startsWith(`${path}/`));
 }
 
-/** Whether a value has a type of one of those libraries, or can only have been made by one. */
-function isFromMessageLibrary(program: Program, value: Node): boolean {
+/** Whether a value has a type of one of some libraries, or can only have been made by one. */
+function isFrom(program: Program, libraries: readonly string[], value: Node): boolean {
   const isOurs = (node: Node): boolean =>
-    isOfMessageLibrary(externalName(typeOf(program, node))) ||
-    isOfMessageLibrary(qualifiedName(program, node.is('call_expression') ? calleeOf(node) : node));
+    isOf(libraries, externalName(typeOf(program, node))) ||
+    isOf(libraries, qualifiedName(program, node.is('call_expression') ? calleeOf(node) : node));
   const { sources, unseen } = originsOf(program, value, (node) => {
     if (isOurs(node)) return true;
     const receiver = node.is('call_expression') && !functionCalled(program, node) ? receiverOf(node) : undefined;
     return receiver && !importOf(program, receiver) ? [receiver] : undefined;
   });
   return sources.length > 0 && unseen.length === 0 && sources.every(isOurs);
+}
+
+function callsInto(program: Program, libraries: readonly string[], call: Node): boolean {
+  const name = qualifiedName(program, calleeOf(call));
+  const receiver = receiverOf(call);
+  return name ? isOf(libraries, name) : receiver !== undefined && isFrom(program, libraries, receiver);
+}
+
+export function goesToMigrator(program: Program, use: Node): boolean {
+  const call = callTaking(use);
+  return call !== undefined && callsInto(program, MIGRATION_LIBRARIES, call);
 }
 
 function isCompared(use: Node): boolean {
@@ -106,7 +125,5 @@ export function whyNotSent(program: Program, use: Node): string | undefined {
     const writer = unparen(use.parent?.children[0] as Node);
     return /^os\.Std(?:out|err)$/.test(qualifiedName(program, writer) ?? '') ? message : undefined;
   }
-  if (name) return isOfMessageLibrary(name) ? message : undefined;
-  const receiver = receiverOf(call);
-  return receiver && isFromMessageLibrary(program, receiver) ? message : undefined;
+  return callsInto(program, MESSAGE_LIBRARIES, call) ? message : undefined;
 }

@@ -1,6 +1,7 @@
 import type { Node } from '../go/node.ts';
 import { enclosingFunction, resultsOf, targetsOf } from '../go/syntax.ts';
 import { type Flow, flowFrom } from '../resolve/assembly.ts';
+import { isListed } from '../resolve/embedded.ts';
 import { callsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
 import type { Program } from '../resolve/program.ts';
 import { referencesTo } from '../resolve/references.ts';
@@ -13,7 +14,7 @@ import { type LockCall, readStatement } from '../sql/statement.ts';
 import { wordsOf } from '../sql/words.ts';
 import { isDefined } from '../text/collections.ts';
 import { LIMITS } from '../text/limits.ts';
-import { whyNoCall, whyNotSent } from './harmless.ts';
+import { goesToMigrator, whyNoCall, whyNotSent } from './harmless.ts';
 import { isBoundValue, isDelivered, type Query, queriesBuiltFrom, queriesSending, queriesWith } from './queries.ts';
 
 /** A lock function's name, or the start or end of one whose other part comes from elsewhere. */
@@ -155,13 +156,18 @@ class Tracer {
     });
   }
 
-  private outcomesAtUses(index: number): Outcome[] {
+  private outcomesAtUses(index: number, name: string): Outcome[] {
     const { program } = this;
     const flows = new Set([this.flow]);
     const outcomes: Outcome[] = [];
     for (const flow of flows) {
       outcomes.push(...this.lostResults(flow));
       for (const use of flow.uses) {
+        if (this.source.embedded && isListed(program, use)) continue;
+        if (lockFunction(name.toLowerCase())?.scope === 'transaction' && goesToMigrator(program, use)) {
+          outcomes.push(harmless('it is a transaction lock in a migration'));
+          continue;
+        }
         const why =
           whyNotSent(program, use) ?? (isBoundValue(program, use) ? 'the string is a bound value' : undefined);
         const known = why ? [harmless(why)] : isDelivered(program, use) ? this.atQuery(use, index) : undefined;
@@ -198,7 +204,7 @@ class Tracer {
           : undefined;
       if (known) return [known];
     }
-    const outcomes = this.outcomesAtUses(index);
+    const outcomes = this.outcomesAtUses(index, name);
     for (const outcome of outcomes) if (outcome.is === 'sent') this.queries.add(outcome.query);
     return outcomes;
   }

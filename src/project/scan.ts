@@ -47,7 +47,7 @@ export interface ScanRequest {
   readonly targets: readonly Target[];
   excludes(path: string): boolean;
   readonly onProgress?: Progress;
-  /** Called as soon as a file is known to speak of a lock, and perhaps again. */
+  /** Called when the first file turns out to speak of a lock. */
   readonly onLock?: () => void;
   /** Hears what the user should know about the scan, short of an error. */
   readonly onNote?: (note: string) => void;

@@ -82,7 +82,7 @@ export class Sifter implements Sifted {
     private readonly workspace: Workspace,
     private readonly configs: Configs,
     modules: Modules,
-    /** Called as soon as a file is known to speak of a lock, and perhaps again. */
+    /** Called when the first file turns out to speak of a lock. */
     private readonly onLock?: () => void,
   ) {
     this.graph = new ImportGraph(modules);
@@ -139,9 +139,10 @@ export class Sifter implements Sifted {
     }
 
     await skimAll(this.skimmer, jobs, ({ dir, names }, skimmed) => {
+      const hadNone = this.withLocks.length === 0;
       record(workspace, this, dir, skimmed);
       for (const [name] of skimmed.hits) this.hits.add(childPath(dir, name));
-      if (this.withLocks.length > 0) this.onLock?.();
+      if (hadNone && this.withLocks.length > 0) this.onLock?.();
       done += names.length;
       onProgress?.(done, this.fileCount);
     });

@@ -11,7 +11,7 @@ import {
   unparen,
 } from '../go/syntax.ts';
 import { LIMITS } from '../text/limits.ts';
-import { fileRead } from './embedded.ts';
+import { fileRead, subtreeOf } from './embedded.ts';
 import { destinationsOf, readsOf } from './forward.ts';
 import { qualifiedName } from './packages.ts';
 import type { Program } from './program.ts';
@@ -144,7 +144,7 @@ export function flowFrom(program: Program, starts: readonly Node[]): Flow {
     if (carriers.add(node).size >= LIMITS.foldSteps) throw new TooLarge();
     const call = callTaking(node) ?? selectionFrom(node)?.node;
     const isRead = call?.is('call_expression') && fileRead(program, call)?.files === node;
-    return isRead ? call : stringCarrying(program, node);
+    return isRead ? call : (stringCarrying(program, node) ?? subtreeOf(program, node));
   };
   for (const start of pending) {
     for (const use of carriers.has(start) ? [] : destinationsOf(program, start, carry)) {

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import type { Node } from '../go/node.ts';
-import { argumentsOf, calledName, calleeOf, receiverOf } from '../go/syntax.ts';
+import { argumentsOf, calledName, calleeOf, callTaking, receiverOf, selectionFrom } from '../go/syntax.ts';
 import { embeddedSql, embedPatterns } from '../project/embeds.ts';
 import { unique } from '../text/collections.ts';
 import { originsOf } from './origins.ts';
 import { qualifiedName } from './packages.ts';
 import { type Program, remembered } from './program.ts';
 import type { Piece } from './text.ts';
-import { externalName, functionCalled, typeOfDeclared } from './types.ts';
+import { functionCalled } from './types.ts';
 
 /** The files that may hold SQL among those that a variable embeds, each as a piece of text. */
 export const embeddedBy = remembered<readonly Piece[]>([], (program, name) => {
@@ -23,8 +23,17 @@ export const embeddedBy = remembered<readonly Piece[]>([], (program, name) => {
   return unique(paths).map((path) => ({ text: workspace.read(path), node: name, embedded: { path, skip: 0 } }));
 });
 
-export function isFileSystem(program: Program, name: Node): boolean {
-  return externalName(typeOfDeclared(program, name)) === 'embed.FS';
+/** Whether a file system is only asked for the names of its files here. */
+export function isListed(program: Program, files: Node): boolean {
+  const call = callTaking(files);
+  if (!call) return selectionFrom(files)?.name === 'ReadDir';
+  return /^io\/fs\.(?:ReadDir|Glob|WalkDir|Stat)$/.test(qualifiedName(program, calleeOf(call)) ?? '');
+}
+
+/** The call `fs.Sub(files, dir)`, given `files`. */
+export function subtreeOf(program: Program, files: Node): Node | undefined {
+  const call = files.index === 0 ? callTaking(files) : undefined;
+  return call && qualifiedName(program, calleeOf(call)) === 'io/fs.Sub' ? call : undefined;
 }
 
 /** The file system and the name in `files.ReadFile(name)` or `fs.ReadFile(files, name)`. */

@@ -60,6 +60,11 @@ export const SENT = {
     declarations: '//go:embed sql/*.sql\nvar files embed.FS',
     files: { 'sql/lock.sql': EMBEDDED['lock.sql'], 'sql/other.sql': 'SELECT 1' },
   },
+  'a loop over an embed.FS': {
+    body: 'all, _ := files.ReadDir("."); for _, each := range all { q, _ := files.ReadFile(each.Name()); db.Exec(string(q), id) }',
+    declarations: '//go:embed *.sql\nvar files embed.FS',
+    files: { ...EMBEDDED, 'other.sql': 'SELECT 1' },
+  },
   'an embed.FS that is read by a helper': {
     body: 'db.Exec(load(files, "lock"), id)',
     declarations:
@@ -147,7 +152,7 @@ export const UNKNOWN = {
     why: 'routine f',
   },
   'an embed.FS that is handed on': {
-    body: 'fs.WalkDir(files, ".", nil)',
+    body: 'make(chan fs.FS) <- files',
     declarations: '//go:embed *.sql\nvar files embed.FS',
     files: { 'lock.sql': '\nSELECT pg_advisory_lock(1);' },
     why: 'lock.sql:2: pg_advisory_lock',
