@@ -68,7 +68,7 @@ const dispatchOf = remembered<Dispatch>({ seen: new Map(), open: [] }, (program,
 });
 
 /** A function's callers in groups. A group that is the same for two functions is the same object. */
-const callerGroups = remembered<readonly (readonly Caller[])[]>([], (program, fn) => {
+export const callerGroups = remembered<readonly (readonly Caller[])[]>([], (program, fn) => {
   const { direct, handedTo } = namedCallsOf(program, fn);
   const dispatches = interfaceMethodsOf(program, fn).map(({ parent }) => dispatchOf(program, parent as Node));
   const own = [...direct, ...handedTo].map((call, i) => ({ call, isHanded: i >= direct.length, isCertain: true }));

@@ -9,12 +9,13 @@ import {
   usesLibraryConstant,
   withoutConversions,
 } from '../resolve/integers.ts';
-import type { Program } from '../resolve/program.ts';
+import { type Program, remembered } from '../resolve/program.ts';
 import { constantString } from '../resolve/strings.ts';
 import { referentOf } from '../resolve/types.ts';
 import { onlyValueOf } from '../resolve/writes.ts';
 import type { SqlKey } from '../sql/literal.ts';
 import { HOLE, type Word } from '../sql/placeholders.ts';
+import { cached } from '../text/collections.ts';
 import type { Range } from '../text/edits.ts';
 import { type KeyName, registeredKey } from './registry.ts';
 
@@ -48,6 +49,12 @@ export function aliasChain(program: Program, input: Node): Node[] {
 }
 
 export function keyFromGo(program: Program, input: Node): Key {
+  return cached(keysByInput(program, program), input, () => readKey(program, input));
+}
+
+const keysByInput = remembered<Map<Node, Key>, Program>(new Map(), () => new Map());
+
+function readKey(program: Program, input: Node): Key {
   const aliases = aliasChain(program, input);
   const chain = aliases.map((node) => withoutConversions(program, node));
   const [written, last] = [chain[0], chain.at(-1)] as [Node, Node];

@@ -1,4 +1,5 @@
-import { callersOf } from '../flow/calls.ts';
+import { callerGroups } from '../flow/calls.ts';
+import { idOf } from '../flow/frames.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, asParameter, callTaking } from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
@@ -37,7 +38,10 @@ function withCallers(program: Program, first: KeyUse): KeyUse[] {
     });
     // Of a closure and the function around it, the closure's callers come first.
     const [fn] = passed.flatMap((each) => each?.fn ?? []).sort((a, b) => b.start - a.start);
-    for (const { call: at, isHanded } of fn ? callersOf(program, fn).callers : []) {
+    const asked = use.keys.map((key, i) => (passed[i]?.fn === fn ? passed[i]?.position : key.identity)).join();
+    const groups = (fn ? callerGroups(program, fn) : []).filter((group) => !seen.has(`${idOf(group)} ${asked}`));
+    for (const group of groups) seen.add(`${idOf(group)} ${asked}`);
+    for (const { call: at, isHanded } of groups.flat()) {
       if (isHanded) continue;
       const given = passed.map((each) => (each && each.fn === fn ? argumentsOf(at)[each.position] : undefined));
       const keys = use.keys.map((key, i) => {
@@ -47,7 +51,7 @@ function withCallers(program: Program, first: KeyUse): KeyUse[] {
           ? keyFromGo(program, argument)
           : { ...key, literal: undefined };
       });
-      const identity = `${at.file.path} ${at.start} ${at.end} ${identityOf(keys)}`;
+      const identity = `${idOf(at)} at ${identityOf(keys)}`;
       if (seen.has(identity)) continue;
       seen.add(identity);
       const caller = { site: use.site, at, keys };

@@ -81,7 +81,8 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   const fieldOf = (place: string): string => place.slice(place.lastIndexOf('.'));
   const flagged: { lapse: Lapse; fields: string[] }[] = [];
 
-  const run = (fn: Node): Run => {
+  /** `isMeant`: the lock is meant to be held in this function, rather than forgotten by one that it calls. */
+  const run = (fn: Node, isMeant: boolean): Run => {
     const lapses: Lapse[] = [];
     let takesLock = false;
     /** The call in `fn` by which a frame was reached. */
@@ -114,7 +115,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
         return [{ mode: mode === 'held' ? 'freed' : mode, reply: 'no' }];
       },
       visit(step, mode) {
-        if (mode === 'held' || mode === 'handed') steps.add(step);
+        if (isMeant && (mode === 'held' || mode === 'handed')) steps.add(step);
         return mode;
       },
       mayPanic: (step, mode) => mode === 'held' && mayPanic(program, step, approach),
@@ -137,7 +138,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   /** `cause` is what will be reported if no caller settles the lock. */
   const climb = (fn: Node, cause: Lapse | undefined): void => {
     if (runs.has(fn)) return;
-    const { exits, lapses: own, takesLock } = cached(runs, fn, () => run(fn));
+    const { exits, lapses: own, takesLock } = cached(runs, fn, () => run(fn, cause === undefined));
     const holding = exits.find(({ mode, isPanic }) => mode === 'held' && !isPanic);
     const isHolder = takesLock && exits.some(({ mode }) => mode === 'freed' || mode === 'handed');
     const panic = exits.find(({ mode, isPanic }) => mode === 'held' && isPanic);
@@ -154,6 +155,8 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
     if (holding && isEntryPoint(fn)) isHeldToEnd = true;
     else if (holding && !isComplete) lapses.push(forgotten ?? { how: 'unseen', at: fn });
     else if (borrowed && !isUnused && (!isComplete || isEntryPoint(fn))) lapses.push(borrowed);
+    // One lapse settles the matter, so the callers of a function that has one need not be run.
+    if (forgotten && lapses.length > 0) return;
     for (const caller of callers.map(({ call }) => enclosingFunction(call)).filter(isDefined)) climb(caller, forgotten);
   };
   for (const fn of [...sites.keys()].map(enclosingFunction).filter(isDefined)) climb(fn, undefined);

@@ -12,7 +12,7 @@ import {
   wholeName,
 } from '../go/syntax.ts';
 import { type Program, remembered } from './program.ts';
-import { interfaceMethodsOf, referencesTo } from './references.ts';
+import { interfaceMethodsOf, namedReferencesTo, referencesTo } from './references.ts';
 import { declarationOf, fieldsOf, functionCalled, referentOf, typeOf, typeOfBraces, underlying } from './types.ts';
 
 /** The expressions that read a variable, constant or field. */
@@ -123,7 +123,7 @@ export const namedCallsOf: (program: Program, fn: Node) => Calls = remembered(NO
   const name = fn.get('name');
   const instantiated = (use: Node): Node =>
     use.field === 'operand' && use.parent?.is('index_expression') ? use.parent : use;
-  return callsOfValues(program, name ? referencesTo(program, name).map(wholeName).map(instantiated) : [fn]);
+  return callsOfValues(program, name ? namedReferencesTo(program, name).map(wholeName).map(instantiated) : [fn]);
 });
 
 /** How a function comes to be run, under its own name or through any interface that it fits. */

@@ -80,7 +80,7 @@ function mayUse(fn: Node, name: string): RegExp {
 }
 
 /** The identifiers that refer to a declaration, outside test files. Those that reach a method through an interface refer to the interface. */
-export const referencesTo = remembered<readonly Node[]>([], (program, declared) => {
+export const namedReferencesTo = remembered<readonly Node[]>([], (program, declared) => {
   const fn = declared.parent as Node;
   return referencesWhere(program, declared, fn.is(...FUNCTION_TYPES) ? mayUse(fn, declared.text) : undefined);
 });
@@ -99,3 +99,11 @@ export const interfaceMethodsOf = remembered<readonly Node[]>([], (program, meth
   });
   return [...new Set(candidates)].filter((candidate) => mayImplement(program, method, candidate.parent as Node));
 });
+
+/** The identifiers that refer to a declaration, and for a method also those that reach it through an interface. */
+export function referencesTo(program: Program, declared: Node): readonly Node[] {
+  const elements = declared.field === 'name' && declared.parent ? interfaceMethodsOf(program, declared.parent) : [];
+  return elements.length === 0
+    ? namedReferencesTo(program, declared)
+    : [declared, ...elements].flatMap((name) => namedReferencesTo(program, name));
+}
