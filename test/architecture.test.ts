@@ -31,10 +31,12 @@ test('each folder imports only from those above it in docs/architecture.md', () 
 
 test('every exported function, class and constant is used by another file', () => {
   const texts = new Map(
-    [...SOURCES, ...readdirSync(join(ROOT, 'scripts')).map((name) => `scripts/${name}`)].map((path) => [
-      path,
-      read(path),
-    ]),
+    [
+      ...SOURCES,
+      ...readdirSync(join(ROOT, 'scripts'))
+        .filter((name) => name.endsWith('.ts'))
+        .map((name) => `scripts/${name}`),
+    ].map((path) => [path, read(path)]),
   );
   const unused = SOURCES.filter((path) => path !== 'src/api.ts').flatMap((path) =>
     [...texts.get(path).matchAll(/^export (?:async )?(?:function\*?|class|const) (\w+)/gm)]

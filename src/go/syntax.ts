@@ -1,3 +1,4 @@
+import { cached } from '../text/collections.ts';
 import type { Node } from './node.ts';
 
 export const FUNCTION_TYPES = ['function_declaration', 'method_declaration', 'func_literal'];
@@ -101,8 +102,10 @@ function parametersIn(list: Node | undefined): Parameter[] {
   });
 }
 
-export function parametersOf(fn: Node): Parameter[] {
-  return parametersIn(fn.get('parameters'));
+const parameterLists = new WeakMap<Node, Parameter[]>();
+
+export function parametersOf(fn: Node): readonly Parameter[] {
+  return cached(parameterLists, fn, () => parametersIn(fn.get('parameters')));
 }
 
 export function resultsOf(fn: Node): Parameter[] {

@@ -69,6 +69,7 @@ function ownersOf(place: string | undefined): string[] {
 interface Run {
   readonly exits: readonly Exit<Mode>[];
   readonly lapses: readonly Lapse[];
+  readonly held: ReadonlySet<Node>;
   readonly takesLock: boolean;
 }
 
@@ -81,8 +82,8 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   const fieldOf = (place: string): string => place.slice(place.lastIndexOf('.'));
   const flagged: { lapse: Lapse; fields: string[] }[] = [];
 
-  /** `isMeant`: the lock is meant to be held in this function, rather than forgotten by one that it calls. */
-  const run = (fn: Node, isMeant: boolean): Run => {
+  const run = (fn: Node): Run => {
+    const held = new Set<Node>();
     const lapses: Lapse[] = [];
     let takesLock = false;
     /** The call in `fn` by which a frame was reached. */
@@ -115,7 +116,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
         return [{ mode: mode === 'held' ? 'freed' : mode, reply: 'no' }];
       },
       visit(step, mode) {
-        if (isMeant && (mode === 'held' || mode === 'handed')) steps.add(step);
+        if (mode === 'held' || mode === 'handed') held.add(step);
         return mode;
       },
       mayPanic: (step, mode) => mode === 'held' && mayPanic(program, step, approach),
@@ -129,7 +130,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
         void (mode === 'held' && value !== false && place.includes('.') && flags.add(fieldOf(place))),
     };
     const { exits, unknown } = solve(program, machine, { fn }, 'free');
-    return { exits, takesLock, lapses: unknown ? [...lapses, { how: 'unknown', at: unknown }] : lapses };
+    return { exits, held, takesLock, lapses: unknown ? [...lapses, { how: 'unknown', at: unknown }] : lapses };
   };
 
   const lapses: Lapse[] = [];
@@ -138,7 +139,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   /** `cause` is what will be reported if no caller settles the lock. */
   const climb = (fn: Node, cause: Lapse | undefined): void => {
     if (runs.has(fn)) return;
-    const { exits, lapses: own, takesLock } = cached(runs, fn, () => run(fn, cause === undefined));
+    const { exits, held, lapses: own, takesLock } = cached(runs, fn, () => run(fn));
     const holding = exits.find(({ mode, isPanic }) => mode === 'held' && !isPanic);
     const isHolder = takesLock && exits.some(({ mode }) => mode === 'freed' || mode === 'handed');
     const panic = exits.find(({ mode, isPanic }) => mode === 'held' && isPanic);
@@ -146,6 +147,9 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
     // A function that only unlocks is judged in its callers, which may hold the lock.
     const borrowed = takesLock ? undefined : own.find(({ how }) => how === 'unheld');
     lapses.push(...own.filter(({ how }) => takesLock || how !== 'unheld'));
+    // What runs while a lock is only forgotten is not work under it.
+    const isAstray = (holding !== undefined && cause !== undefined) || own.some(({ how }) => how === 'retaken');
+    if (!isAstray) for (const step of held) steps.add(step);
     if (!holding && !borrowed) return;
 
     const forgotten: Lapse | undefined =
@@ -156,7 +160,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
     else if (holding && !isComplete) lapses.push(forgotten ?? { how: 'unseen', at: fn });
     else if (borrowed && !isUnused && (!isComplete || isEntryPoint(fn))) lapses.push(borrowed);
     // One lapse settles the matter, so the callers of a function that has one need not be run.
-    if (forgotten && lapses.length > 0) return;
+    if (holding && lapses.length > 0 && (forgotten || isAstray)) return;
     for (const caller of callers.map(({ call }) => enclosingFunction(call)).filter(isDefined)) climb(caller, forgotten);
   };
   for (const fn of [...sites.keys()].map(enclosingFunction).filter(isDefined)) climb(fn, undefined);

@@ -2,11 +2,17 @@ import type { GoFile, Import } from '../go/file.ts';
 import type { Node } from '../go/node.ts';
 import { lookupLocal } from '../go/scope.ts';
 import { receiverTypeName } from '../go/syntax.ts';
+import { cached, groupBy } from '../text/collections.ts';
 import { type Program, remembered } from './program.ts';
+import { filesWith } from './words.ts';
 
 /** The files of the package that `file` belongs to. */
-export const packageOf = remembered<readonly GoFile[], GoFile>([], (program, file) =>
-  program.filesIn(file.dir).filter(({ packageName }) => packageName === file.packageName),
+export function packageOf(program: Program, { dir, packageName }: GoFile): readonly GoFile[] {
+  return packagesIn(program, program.filesIn(dir)).get(packageName) ?? [];
+}
+
+const packagesIn = remembered<Map<string | undefined, GoFile[]>, readonly GoFile[]>(new Map(), (_, files) =>
+  groupBy(files, ({ packageName }) => packageName),
 );
 
 /** The files of an imported package; none if its source is not at hand. */
@@ -56,16 +62,23 @@ function declaredIn(file: GoFile, name: string, receiver: string | undefined): N
   });
 }
 
+const declared = new WeakMap<readonly GoFile[], Map<string, Node[]>>();
+
 /**
  * The identifier that declares a package-level name, or a method of the type `receiver`. Where
  * files for different builds declare it, only one built together with `from` counts.
  */
 export function lookupIn(files: readonly GoFile[], name: string, from: GoFile, receiver?: string): Node | undefined {
-  const [own] = files.includes(from) ? declaredIn(from, name, receiver) : [];
+  const candidates = filesWith(files, receiver ?? name);
+  const [own] = candidates.includes(from) ? declaredIn(from, name, receiver) : [];
   if (own) return own;
-  const found = files.flatMap((file) => declaredIn(file, name, receiver));
-  const candidates = found.length > 1 ? found.filter(({ file }) => file.constraint === from.constraint) : found;
-  return candidates.length === 1 ? candidates[0] : undefined;
+  const found = cached(
+    cached(declared, files, () => new Map()),
+    `${receiver} ${name}`,
+    () => candidates.flatMap((file) => declaredIn(file, name, receiver)),
+  );
+  const fitting = found.length > 1 ? found.filter(({ file }) => file.constraint === from.constraint) : found;
+  return fitting.length === 1 ? fitting[0] : undefined;
 }
 
 /** The identifier that declares `name` as seen from a node: in its function, package or dot imports. */

@@ -5,6 +5,7 @@ import { FUNCTION_TYPES, isExported, parametersOf } from '../go/syntax.ts';
 import { cached, groupBy } from '../text/collections.ts';
 import { type Program, remembered } from './program.ts';
 import { declarationOf, memberOf, typeDenoted } from './types.ts';
+import { filesWith } from './words.ts';
 
 function isMember(declared: Node): boolean {
   return (
@@ -29,7 +30,7 @@ function reachOf(program: Program, declared: Node): Iterable<string> {
 }
 
 export function declarationsMentioning(files: readonly GoFile[], name: string): Declaration[] {
-  return files.flatMap((file) => file.mentioning(name));
+  return filesWith(files, name).flatMap((file) => file.mentioning(name));
 }
 
 type Uses = Map<Node | undefined, Node[]>;
