@@ -124,6 +124,11 @@ describe('a fix whose test cannot be updated is unsafe, and names the test', () 
     expect(findings[0].reason).toContain('TestRun');
   });
 
+  test('by its path as it is spelt', async () => {
+    const project = new Project({ 'a/a.go': goFile('a', pooled('Run')), 'a/a_test.go': testFile(LOCK) });
+    expect((await project.argus('check')).stdout).toContain('\n    a/a_test.go:12: TestRun may expect the old lock');
+  });
+
   test('an unlock that fails, if the code looks at its error', async () => {
     const logged = pooled('Run').replace(
       /defer (.*)/,

@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import { STRING_TYPES } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
@@ -98,7 +97,7 @@ class Attribution {
       const found = expectationsIn(program, use.declaration).find(({ call }) => call === callTaking(use));
       // A string that is handed to a helper ends, as far as this search sees, at the helper's call.
       if (found || use === literal) return found ?? expectation;
-      throw new CannotFollow(`its SQL is also used on line ${use.line} of ${basename(use.file.path)}`);
+      throw new CannotFollow(`its SQL is also used in ${declarationName(use)}`);
     });
   }
 }

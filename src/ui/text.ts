@@ -56,7 +56,7 @@ export function fixLines(finding: ReportedFinding, colors: Colors): string[] {
   const why = reason === undefined ? [] : [`${where}: ${printable(reason)}`];
   const [first, ...rest] = [
     ...(fixTitle ? [printable(fixTitle)] : []),
-    ...why.map((text) => (fixTitle ? sentence(text) : `${text}.`)),
+    ...why.map((text) => (fixTitle && obstacle?.file === finding.file ? sentence(text) : `${text}.`)),
     ...(recipe ? [colors.dim(printable(recipe))] : []),
   ];
   return [
