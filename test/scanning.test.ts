@@ -250,6 +250,17 @@ describe.concurrent("the Go linter's rules", () => {
     expect([code, stderr.includes('../.argus.yaml turns ARGUS-A09 off')]).toEqual([exit, exit === 0]);
   });
 
+  test.for([
+    ['lone carriage returns', 'fix:\r  exclude: [a]\r', 0, ''],
+    ['no-break spaces to indent', 'fix:\n\u00a0\u00a0exclude: [a]\n', 2, '.argus.yaml:2: there is a no-break space'],
+    ['a no-break space after a key', 'fix:\n  exclude:\u00a0[a]\n', 2, '.argus.yaml:2: there is a no-break space'],
+    ['Latin-1', Buffer.from('fix:\n  header: Müller\n', 'latin1'), 2, 'not UTF-8'],
+    ['UTF-16', Buffer.from('fix:\n  exclude: [a]\n', 'utf16le'), 2, 'not UTF-8'],
+  ])('a config with %s is read, or the error names the cause', async ([, text, code, message], { expect }) => {
+    const project = new Project({ '.argus.yaml': text, 'a/a.go': goFile('a', pooled('Run')) });
+    expect(await project.argus('check')).toMatchObject({ code, stderr: expect.stringContaining(message) });
+  });
+
   test('a scan_dirs entry that does not exist is noted, and the others are scanned', async ({ expect }) => {
     const project = new Project({
       '.argus.yaml': 'options:\n  scan_dirs: [gone, 2024, a/...]\n',

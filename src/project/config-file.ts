@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
 import { messageOf, UserError } from '../text/errors.ts';
@@ -74,7 +75,10 @@ const WATCHED_KEYS: Record<string, string[]> = {
   options: ['scan_dirs'],
 };
 
-export function parseConfig(text: string, shownPath: string): v.InferOutput<typeof CONFIG_SCHEMA> {
+export function parseConfig(bytes: Buffer, shownPath: string): v.InferOutput<typeof CONFIG_SCHEMA> {
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new UserError(`${shownPath}: the file is not UTF-8 text`);
+  // YAML takes a lone carriage return for a line break, and the library does not.
+  const text = bytes.toString().replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' });
   const failure = (offset: number, message: string): UserError =>
@@ -86,6 +90,9 @@ export function parseConfig(text: string, shownPath: string): v.InferOutput<type
     return failure(isNode(node) ? (node.range?.[0] ?? 0) : 0, `${path.join('.') || 'the file'}: ${message}`);
   };
 
+  // It would become part of a key, which would then be passed over as one of the Go linter's.
+  const noBreak = text.search(/^[ \w-]*:?\u00a0.*:|^[ \w-]+:\u00a0/m);
+  if (noBreak >= 0) throw failure(noBreak, 'there is a no-break space where YAML needs a plain one');
   const [invalid] = document.errors;
   if (invalid) throw failure(invalid.pos[0], `invalid YAML: ${invalid.message}`);
   for (const [name, keys] of Object.entries(WATCHED_KEYS)) {

@@ -61,7 +61,7 @@ export class Configs {
     if (home !== undefined && !this.loaded.has(home)) {
       const path = join(home, CONFIG_FILE);
       const { isOn, parseConfig } = await import('./config-file.ts');
-      const { rules, options, fix } = parseConfig(this.workspace.read(path), relative(this.cwd, path));
+      const { rules, options, fix } = parseConfig(this.workspace.bytes(path), relative(this.cwd, path));
       this.loaded.set(home, {
         path,
         enabled: isOn(rules?.['ARGUS-A09']?.enabled ?? true),
