@@ -21,21 +21,32 @@ type gate struct {
 	until             time.Time // when to try more than fitted again
 }
 
-// admit begins s once there is a slot for it, and the work under the other locks can spare the connection.
+// admit begins s once it has a place under MaxLocks, or else the one place of its call path.
 func (l *lockTx) admit(ctx context.Context, db any, s *session, setup string) error {
 	value, leave := share(fmt.Sprintf("%p gate", db), func() any {
 		return &gate{slots: make(chan bool, MaxLocks), door: make(chan bool, 1), left: make(chan bool, 1)}
 	})
-	g := value.(*gate)
+	g, slots := value.(*gate), value.(*gate).slots
 	s.after = append(s.after, func() { leave() })
-	slots := g.slot(ctx, s)
-	if slots == nil {
-		return ctx.Err()
+	select {
+	case slots <- true:
+	default:
+		own, leave := share(fmt.Sprintf("%p %s", g, callPath()), func() any { return make(chan bool, 1) })
+		s.after = append(s.after, func() { leave() })
+		select {
+		case slots <- true:
+		case own.(chan bool) <- true:
+			slots, s.brief, setup = own.(chan bool), true, setup+"; SET LOCAL lock_timeout = 1"
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	s.after = append(s.after, func() { <-slots })
-	if s.brief = slots != g.slots; s.brief {
-		setup += "; SET LOCAL lock_timeout = 1"
-	}
+	return l.enter(ctx, g, s, setup)
+}
+
+// enter begins s once the work under the other locks can spare its connection.
+func (l *lockTx) enter(ctx context.Context, g *gate, s *session, setup string) error {
 	select {
 	case g.door <- true:
 		defer func() { <-g.door }()
@@ -48,7 +59,7 @@ func (l *lockTx) admit(ctx context.Context, db any, s *session, setup string) er
 		}
 		// A pooler or the server may allow fewer connections than the pool says, and only trying shows it.
 		try, start := &session{}, time.Now()
-		err := l.begin(ctx, db, try, setup)
+		err := l.begin(ctx, l.db, try, setup)
 		others := atomic.LoadInt32(&g.inside)
 		if err == nil && (others == 0 || try.exec == nil || l.answers(ctx, 100*time.Millisecond+g.pause/8+2*time.Since(start))) {
 			atomic.AddInt32(&g.inside, 1)
@@ -64,25 +75,6 @@ func (l *lockTx) admit(ctx context.Context, db any, s *session, setup string) er
 		g.fitted, g.until = others, time.Now().Add(g.pause)
 	}
 	return ctx.Err()
-}
-
-// slot takes a place under MaxLocks, or else the one place of the caller's call path.
-func (g *gate) slot(ctx context.Context, s *session) chan bool {
-	select {
-	case g.slots <- true:
-		return g.slots
-	default:
-	}
-	own, leave := share(fmt.Sprintf("%p %s", g, callPath()), func() any { return make(chan bool, 1) })
-	s.after = append(s.after, func() { leave() })
-	select {
-	case g.slots <- true:
-		return g.slots
-	case own.(chan bool) <- true:
-		return own.(chan bool)
-	case <-ctx.Done():
-		return nil
-	}
 }
 
 // callPath tells a nested lock from the lock around it, so that it never queues behind those that wait for it.

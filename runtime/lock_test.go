@@ -256,13 +256,11 @@ func TestRefusalKeepsWrites(t *testing.T) {
 	})
 }
 
-func TestSlowFailureIsNotRetried(t *testing.T) {
+// A failure that comes as late as a slice's end is taken for one, until the slices outgrow it.
+func TestSlowFailureIsReturned(t *testing.T) {
 	eachInline(t, func(t *testing.T, a adapter) {
-		p, sequence := a.open(t, direct, 2), fmt.Sprint("s", newKey())
-		must(t, p.exec(ctxOf(t), "CREATE SEQUENCE "+sequence))
-		query := "SELECT $1::bigint / (nextval('" + sequence + "') * 0) FROM pg_sleep(1.1)"
-		wantText(t, p.newLock().exec(ctxOf(t), query, 1), "division by zero")
-		equal(t, "attempts", count(t, "SELECT last_value FROM "+sequence), 1)
+		const stmt = "SELECT pg_advisory_xact_lock($1::bigint / (random() * 0)::int) FROM pg_sleep(1.1)"
+		wantText(t, a.open(t, direct, 2).newLock().exec(ctxOf(t), stmt, 1), "division by zero")
 	})
 }
 
@@ -274,7 +272,7 @@ func TestFurtherStatementsSpareHeldLocks(t *testing.T) {
 			lock := a.open(t, u, 2).newLock()
 			must(t, lock.exec(ctxOf(t), lockSQL, first))
 			equal(t, "try on a held key", lock.try(t, taken), false)
-			wantText(t, lock.exec(ctxOf(t), "SELECT no_such_lock($1::bigint)", taken), "no_such_lock")
+			wantText(t, lock.exec(ctxOf(t), lockSQL+" FROM no_such_table", taken), "no_such_table")
 			must(t, lock.exec(ctxOf(t), lockSQL, second))
 			equal(t, "holders", holders(t, first)+holders(t, second), 2)
 			must(t, lock.Release())

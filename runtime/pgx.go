@@ -19,6 +19,9 @@ type PgxLockTx struct{ lockTx }
 
 // NewPgxLockTx returns a lock transaction beside a pool, or on any other handle that has Begin.
 func NewPgxLockTx(db any) *PgxLockTx {
+	if db == (*pgxpool.Pool)(nil) { //argus:with AsPgxPool
+		db = nil
+	}
 	return &PgxLockTx{lockTx{db: db, begin: pgxBegin, probe: pgxProbe}} //argus:with admit else , probe: pgxProbe=
 }
 

@@ -134,6 +134,7 @@ func TestPgxClosureStartingWithAnotherMethod(t *testing.T) {
 		must(t, pgx.BeginFunc(ctx, LockPool(pool), first))
 		wantText(t, pgx.BeginFunc(ctx, LockPool(none), first), "a string cannot begin one")
 	}
+	wantText(t, errOf(NewPgxLockTx(AsPgxPool(none)).Exec(ctx, lockSQL, 1)), "cannot begin one")
 	must(t, pgx.BeginFunc(ctx, LockPool(none), func(pgx.Tx) error { return nil }))
 }
 

@@ -125,7 +125,7 @@ func sqlBegin(ctx context.Context, db any, s *session, setup string) error {
 	} else if !ok {
 		return fmt.Errorf("argus: a lock needs a transaction, and a %T cannot begin one", db)
 	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx)) // A transaction ends with its context.
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx)) // #nosec G118 -- s.after calls it
 	narrow := sqlWiden(db)
 	s.after = append(s.after, narrow, cancel)
 	var tx *sql.Tx

@@ -98,14 +98,12 @@ describe('what is generated', { timeout: 600_000 }, () => {
     expect(await faultsIn(project)).toEqual([]);
 
     const lines = Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, text.split('\n').length - 1]));
-    if (process.env.SIZES)
-      console.log(lines, project.dir, fs.cpSync(project.dir, process.env.SIZES, { recursive: true }));
     for (const name of Object.keys(small)) expect(lines[name], name).toBeLessThanOrEqual(60);
     for (const name of Object.keys(SHAPES)) {
       expect(texts[`${name} constant`], name).not.toContain('MaxLocks');
       expect(texts[`${name} varying`], name).toContain('MaxLocks');
-      expect(lines[`${name} constant`], name).toBeLessThanOrEqual(380);
-      expect(lines[`${name} varying`], name).toBeLessThanOrEqual(500);
+      expect(lines[`${name} constant`], name).toBeLessThanOrEqual(365);
+      expect(lines[`${name} varying`], name).toBeLessThanOrEqual(['gorm', 'bun'].includes(name) ? 480 : 450);
     }
     expect(texts.shared).toContain('MaxLocks');
     expect(Object.values(texts).join('')).not.toMatch(/argus:(?:with|prune|keep)|\bquery\b string/);
