@@ -104,7 +104,9 @@ func TestGormChains(t *testing.T) {
 		})
 
 		key, tx := newKey(), db.Begin()
-		must(t, NewGormLockTx(tx).Exec(query, key).Error)
+		lock = NewGormLockTx(tx)
+		must(t, lock.Exec(query, key).Error)
+		lock.Unlock()
 		equal(t, "holders in the user's transaction", holders(t, key), 1)
 		must(t, tx.Commit().Error)
 		must(t, db.Exec(query, key).Error)

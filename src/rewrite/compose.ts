@@ -61,18 +61,21 @@ function registryChange(
   return after === before ? [] : [{ path: registry.file.path, before, after, isSupport: false }];
 }
 
+function programAfter(program: Program, edited: readonly FileChange[]): Program {
+  return program.with(new Map(edited.map(({ path, after }) => [path, after ?? null])));
+}
+
 /** The generated package that the module's code needs once some of its files have changed. */
 export function packageChanges(
   program: Program,
   home: Home,
   edited: readonly FileChange[],
   { entries = [], edits = [], names = [] }: PackageExtras = {},
+  after = programAfter(program, edited),
 ): FileChange[] {
-  const overlay = new Map(edited.map(({ path, after }) => [path, after ?? null]));
-  const after = program.with(overlay);
   const { users, hidesLimit } = surveyOf(program, home);
   const uses = [
-    ...users.flatMap((file) => (overlay.has(file.path) ? [] : usesIn(program, home, file))),
+    ...users.flatMap((file) => (after.file(file.path).text !== file.text ? [] : usesIn(program, home, file))),
     ...edited.flatMap((change) =>
       change.after?.includes(home.importPath) ? usesIn(after, home, after.file(change.path)) : [],
     ),
@@ -137,7 +140,8 @@ export function compose(
       const before = program.scan.workspace.has(file.dir, basename(file.path)) ? file.text : undefined;
       return { path: file.path, before, after: render(file, [...imports, ...own]), isSupport: false };
     });
-  const generated = extras.flatMap((extra) => packageChanges(program, extra.home, edited, extra));
+  const after = extras.length > 0 ? programAfter(program, edited) : program;
+  const generated = extras.flatMap((extra) => packageChanges(program, extra.home, edited, extra, after));
   // A registry that only loses lines goes after the code that stops using them.
   const isRegistry = ({ path }: FileChange): number => Number(basename(path) === REGISTRY_FILE);
   return [...generated, ...edited.sort((a, b) => isRegistry(a) - isRegistry(b) || compare(a.path, b.path))];

@@ -15,7 +15,8 @@ import {
   targetsOf,
 } from '../go/syntax.ts';
 import { walk } from '../project/discover.ts';
-import { childPath } from '../project/workspace.ts';
+import { mayImport } from '../project/modules.ts';
+import { childPath, isInside } from '../project/workspace.ts';
 import { integerOf, withoutConversions } from '../resolve/integers.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { referencesTo } from '../resolve/references.ts';
@@ -146,19 +147,15 @@ export function usesIn(program: Program, home: Home, file: GoFile): readonly Use
 }
 
 /** The Go files in some folders, tests included, that are in the package or may import it. */
-function usersIn(program: Program, home: Home, dirs: readonly string[], see?: (text: string) => void): GoFile[] {
-  const { workspace } = program.scan;
-  const uses = (path: string): boolean => {
-    const text = workspace.read(path);
-    see?.(text);
-    return text.includes(home.importPath);
-  };
+function usersIn(program: Program, home: Home, dirs: readonly string[]): GoFile[] {
+  const { scan } = program;
+  const importers = scan.graph.importers.get(home.dir);
+  const allIn = (dir: string): string[] =>
+    scan.workspace.list(dir).files.filter((name) => name.endsWith('.go') && !/^[._]/.test(name));
   return unique([home.dir, ...dirs]).flatMap((dir) =>
-    workspace
-      .list(dir)
-      .files.filter((name) => name.endsWith('.go') && !/^[._]/.test(name))
+    (dir === home.dir || importers?.has(dir) ? allIn(dir) : scan.notableIn(dir))
       .map((name) => childPath(dir, name))
-      .filter((path) => dir === home.dir || uses(path))
+      .filter((path) => dir === home.dir || scan.workspace.bytes(path).includes(home.importPath))
       .map((path) => program.file(path)),
   );
 }
@@ -177,14 +174,16 @@ export interface Survey {
 }
 
 export const surveyOf = remembered<Survey, Home>({ users: [], hidesLimit: true }, (program, home) => {
-  const { modules, workspace, scanned } = program.scan;
-  const roots = modules.usersOf(home.module, scanned).map(({ root }) => root);
-  const dirs = roots.flatMap((root) => walk(workspace, root, 'module').map(({ dir }) => dir));
-  let hidesLimit = false;
-  const users = usersIn(program, home, dirs, (text) => {
-    hidesLimit ||= text.includes('OpenDBFromPool') || text.includes('GetPoolConnector');
-  });
-  return { users, hidesLimit };
+  const { scan } = program;
+  const related = scan.modules.usersOf(home.module, scan.scanned);
+  const dirs = related
+    .filter((module) => mayImport(module, home.importPath))
+    .flatMap(({ root }) => walk(scan.workspace, root, 'module').map(({ dir }) => dir));
+  const drawsOnPool = (path: string): boolean => /OpenDBFromPool|GetPoolConnector/.test(scan.workspace.read(path));
+  const sizing = scan.sizingPools.filter((path) => related.some(({ root }) => isInside(root, path)));
+  const notable = dirs.flatMap((dir) => scan.notableIn(dir).map((name) => childPath(dir, name)));
+  const hidesLimit = [...sizing, ...notable.filter((path) => !path.endsWith('_test.go'))].some(drawsOnPool);
+  return { users: usersIn(program, home, dirs), hidesLimit };
 });
 
 function repeats({ at, statements }: Use): boolean {
