@@ -124,6 +124,23 @@ describe('a fix whose test cannot be updated is unsafe, and names the test', () 
     expect(findings[0].reason).toContain('TestRun');
   });
 
+  test('a fake that stands in for the pool behind an interface', async () => {
+    const store = [
+      'type execer interface {\n\tExec(string, ...any) (sql.Result, error)\n}',
+      'type Store struct{ db execer }\n\nfunc New(db *sql.DB) *Store { return &Store{db: db} }',
+      pooled('Run').replace('Run(db *sql.DB, ', '(s *Store) Run(').replaceAll('db.', 's.db.'),
+    ];
+    const project = new Project({
+      'a/a.go': goFile('a', ...store),
+      'a/a_test.go': 'package a\n\ntype fake struct{ execer }\n\nfunc TestRun() { (&Store{db: &fake{}}).Run(1) }\n',
+    });
+    expect((await project.json('check')).findings).toMatchObject([
+      { fix: 'unsafe', reason: expect.stringMatching(/^TestRun puts a fake/) },
+    ]);
+    project.write({ 'a/a_test.go': 'package a\n\nfunc TestRun() { New(open()).Run(1) }\n' });
+    expect((await project.json('check')).findings).toMatchObject([{ fix: 'safe' }]);
+  });
+
   test('by its path as it is spelt', async () => {
     const project = new Project({ 'a/a.go': goFile('a', pooled('Run')), 'a/a_test.go': testFile(LOCK) });
     expect((await project.argus('check')).stdout).toContain('\n    a/a_test.go:12: TestRun may expect the old lock');

@@ -1,7 +1,9 @@
 import { STRING_TYPES, stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, callTaking } from '../go/syntax.ts';
+import type { LockSite } from '../locks/sites.ts';
 import { destinationsOf } from '../resolve/forward.ts';
+import { originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import type { SiteChange } from './changes.ts';
@@ -38,4 +40,18 @@ export function isOutdatedBy(literal: Node, { kind, before, after }: SiteChange)
   const text = stringValue(literal).toLowerCase();
   const isIn = (sql: string | undefined): boolean => sql?.toLowerCase().includes(text) === true;
   return isIn(before.query.text.value) && (kind === 'begins' || !isIn(after?.query.text.value));
+}
+
+/** A value of the user's own making that a test puts in place of a site's handle. It knows only the calls that the code makes now. */
+export function fakeHandle(suite: Suite, program: Program, { call, query: { handle } }: LockSite): Node | undefined {
+  if (!handle.access?.viaInterface) return undefined;
+  const sourcesIn = (code: Program): readonly Node[] => originsOf(code, handle.root, () => undefined).sources;
+  const real = sourcesIn(program);
+  const tests = suite.testsOf(call.declaration);
+  return sourcesIn(suite.program).find(
+    (source) =>
+      !real.includes(source) &&
+      (source.is('composite_literal') || (source.is('call_expression') && calledName(source) === 'new')) &&
+      suite.testsOf(source.declaration).some((test) => tests.includes(test)),
+  );
 }

@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import type { Declaration, GoFile } from '../go/file.ts';
+import type { LockSite } from '../locks/sites.ts';
 import { ImportGraph } from '../project/import-graph.ts';
 import type { Module } from '../project/modules.ts';
 import { testsMentioning } from '../project/tests.ts';
@@ -111,12 +112,16 @@ export class Suite {
 
 const suites = remembered<Map<string, Suite | undefined>, Program>(new Map(), () => new Map());
 
-/** Undefined if no test shows a sign of mocking or faking the locks in a folder, which is known without parsing. */
-export function suiteFor(program: Program, dir: string): Suite | undefined {
+/** Undefined if no test shows a sign of mocking or faking the site's database, which is known without parsing. */
+export function suiteFor(program: Program, { call, query }: LockSite): Suite | undefined {
+  const { dir } = call.file;
+  const canBeFaked = query.handle.access?.viaInterface === true;
   const known = suites(program, program);
-  return cached(known, dir, () => {
+  return cached(known, `${dir} ${canBeFaked}`, () => {
     const module = program.scan.modules.containing(dir);
-    const hasOwn = testsIn(program, dir).some(({ text }) => /advisory_|\.Expect(?:Exec|Query|Prepare)\b/i.test(text));
+    const hasOwn = testsIn(program, dir).some(
+      ({ text }) => canBeFaked || /advisory_|\.Expect(?:Exec|Query|Prepare)\b/i.test(text),
+    );
     const dirs = unique([...(module ? foldersMockingLocks(program, module) : []), ...(hasOwn ? [dir] : [])]).sort();
     // Folders with the same tests share a suite.
     return dirs.length > 0 ? cached(known, `${dirs.join('\0')}\0`, () => new Suite(program, dirs)) : undefined;

@@ -19,7 +19,7 @@ import {
   namesLock,
   patternsAccepting,
 } from './expectations.ts';
-import { comparedStrings, isOutdatedBy } from './fakes.ts';
+import { comparedStrings, fakeHandle, isOutdatedBy } from './fakes.ts';
 import { CannotFollow, follow } from './follow.ts';
 import { isQuoteMeta } from './pattern.ts';
 import { type Suite, suiteFor } from './suite.ts';
@@ -118,6 +118,43 @@ function checkedClose(suite: Suite, expectations: readonly Expectation[]): Node 
     .find((call) => calledName(call) === 'Close' && !isDiscarded(call));
 }
 
+/** What else a test relies on that the change of a site upsets. Working out that change is costly, so it is done last. */
+function standInCaveats(
+  { program }: Analysis,
+  suite: Suite,
+  site: LockSite,
+  expectations: readonly Expectation[],
+  changeOf: () => SiteChange | undefined,
+): Obstacle[] {
+  const close = isPgx(site) ? undefined : checkedClose(suite, expectations);
+  const fake = fakeHandle(suite, program, site);
+  const compared = comparedStrings(suite, site.call.file.dir);
+  const change = close || fake || compared.length > 0 ? changeOf() : undefined;
+  const [test] = change ? suite.testsOf(site.call.declaration) : [];
+  if (!change || !test) return [];
+
+  const outdated = compared.find((literal) => isOutdatedBy(literal, change));
+  const takesConnection = change.kind === 'begins' || change.kind === 'pinned';
+  return [
+    close &&
+      takesConnection &&
+      caveatFor(
+        suite,
+        close,
+        "checks that one connection is closed, and the lock's own is a second: it may need another ExpectClose",
+      ),
+    fake &&
+      (takesConnection || change.kind === 'other') &&
+      caveatFor(suite, fake, "puts a fake in the database's place, and the fix makes other calls of it"),
+    outdated &&
+      new Obstacle(
+        outdated,
+        `the tests, such as ${test.names[0]}, look for the old SQL`,
+        'Update that comparison when you apply the fix.',
+      ),
+  ].flatMap((caveat) => caveat || []);
+}
+
 function updateSuite(
   analysis: Analysis,
   fix: Fix,
@@ -177,27 +214,9 @@ function updateSuite(
         );
       }
     }
-    const close = isPgx(site) ? undefined : checkedClose(suite, sure);
-    if (close && changes().some(({ kind, before }) => before === site && (kind === 'begins' || kind === 'pinned')))
-      update.caveats.push(
-        caveatFor(
-          suite,
-          close,
-          "checks that one connection is closed, and the lock's own is a second: it may need another ExpectClose",
-        ),
-      );
-    const compared = comparedStrings(suite, site.call.file.dir);
-    const change = compared.length > 0 ? changes().find(({ before }) => before === site) : undefined;
-    const outdated = change && compared.find((literal) => isOutdatedBy(literal, change));
-    const [test] = outdated ? suite.testsOf(site.call.declaration) : [];
-    if (outdated && test)
-      update.caveats.push(
-        new Obstacle(
-          outdated,
-          `the tests, such as ${test.names[0]}, look for the old SQL of the ${what}`,
-          'Update that comparison when you apply the fix.',
-        ),
-      );
+    update.caveats.push(
+      ...standInCaveats(analysis, suite, site, sure, () => changes().find(({ before }) => before === site)),
+    );
   }
   return update;
 }
@@ -211,7 +230,7 @@ export function updateTests(analysis: Analysis, fix: Fix): TestUpdate {
     known ??= siteChanges(program, fix, near);
     return known;
   };
-  const updates = [...groupBy(near, ({ call }) => suiteFor(program, call.file.dir))].flatMap(([suite, sites]) =>
+  const updates = [...groupBy(near, (site) => suiteFor(program, site))].flatMap(([suite, sites]) =>
     suite ? [updateSuite(analysis, fix, suite, sites, changes)] : [],
   );
   return {

@@ -55,7 +55,12 @@ export function promptReviewer(
     }
     const [obstacle] = fix.caveats;
     const described = question.describe({ ...proposal, fixes: [fix], tier: obstacle ? 'unsafe' : 'safe', obstacle });
-    const further = fix.caveats.slice(1).map(({ at, reason }) => `    Line ${at.line}: ${printable(reason)}.`);
+    const further = fix.caveats
+      .slice(1)
+      .map(
+        ({ at, reason }) =>
+          `    ${at.file === question.finding.at.file ? 'Line ' : `${printable(show(at.file.path))}:`}${at.line}: ${printable(reason)}.`,
+      );
     print(
       `\n${counter}${headline(described, colors)}\n\n${previewText(question.preview(fix), show, colors)}\n\n${[...fixLines(described, colors), ...further].join('\n')}\n`,
     );

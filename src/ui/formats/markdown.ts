@@ -46,10 +46,10 @@ function packageText({ changed }: FixReport, context: FormatContext): string[] {
   const lines = [
     `- **What:** ${where} is written by \`argus fix\` (here ${sizeOf(files)}). It adds no dependency, and may be used under any licence.`,
     holdsLocks
-      ? '- **Why:** a session lock belongs to one connection, and a pool can send the unlock to another, so that the lock is never freed. The package holds each lock in a transaction, which PostgreSQL frees when it ends.'
+      ? '- **Why:** a session lock belongs to one connection, and a pool can send the unlock to another, so that the lock is never freed. The package keeps each lock on one connection until it is freed, as a rule in a transaction, whose end frees it.'
       : '- **Why:** it gives each lock key a name, in one list, so that two features cannot take the same number unnoticed. Existing keys keep their values.',
     holdsLocks
-      ? '- **Cost:** each held lock keeps one connection beside the pool, and adds the round trips that begin and end its transaction.'
+      ? '- **Cost:** each held lock keeps one connection beside the pool, and takes a few more round trips to begin and end.'
       : '- **Cost:** no further connection or query.',
   ];
   return [`### The generated package\n\n${lines.join('\n')}\n`];
