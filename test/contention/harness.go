@@ -107,7 +107,7 @@ func (t *trial) busyConnection() error {
 	}); err != nil {
 		return err
 	}
-	must(blocker.Rollback())
+	blocker.Rollback()
 	return <-blocked
 }
 

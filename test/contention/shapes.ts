@@ -102,6 +102,7 @@ export const SHAPES = {
   },
   prepared: {
     needs: 'prepares',
+    shows: 'second caller',
     body: (s) =>
       `take, err := pool.PrepareContext(ctx, ${s.sql('advisory_lock')})\n if err != nil { return err }\n defer take.Close()\n if _, err := take.ExecContext(${['ctx', ...s.args].join(', ')}); err != nil { return err }\n defer ${s.unlock()}\n return ${s.work}`,
   },
