@@ -20,7 +20,7 @@ import (
 
 "${MODULE}/harness"
 ${USED_DRIVERS.map((driver) => `"${MODULE}/${driver}"`).join('\n')}
-${CASES.map((each) => `${each.driver}${each.shape} "${MODULE}/${nameOf(each)}"`).join('\n')}
+${CASES.map((each) => `${each.driver}${each.shape} "${MODULE}/internal/${nameOf(each)}"`).join('\n')}
 )
 
 func TestShapes(*testing.T) {
@@ -60,7 +60,7 @@ beforeAll(async () => {
     ...Object.fromEntries(USED_DRIVERS.map((driver) => [`${driver}/open.go`, openerSource(driver)])),
     ...Object.fromEntries(
       CASES.flatMap((each) =>
-        Object.entries(shapeFiles(each)).map(([file, text]) => [`${nameOf(each)}/${file}`, text]),
+        Object.entries(shapeFiles(each)).map(([file, text]) => [`internal/${nameOf(each)}/${file}`, text]),
       ),
     ),
   });
@@ -81,7 +81,7 @@ beforeAll(async () => {
 test.for(CASES.map((each) => [nameOf(each), each]))(
   '%s is seen to overlap or leak on PostgreSQL before its fix, and holds after it',
   ([name, { tier = 'safe', apart, shows }]) => {
-    expect(new Set(findings.filter(({ file }) => file.startsWith(`${name}/`)).map(({ fix }) => fix))).toEqual(
+    expect(new Set(findings.filter(({ file }) => file.startsWith(`internal/${name}/`)).map(({ fix }) => fix))).toEqual(
       new Set([tier]),
     );
     expect(Object.values(before[name])).toEqual([

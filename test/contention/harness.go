@@ -71,7 +71,7 @@ func must(err error) {
 
 func (t *trial) ownLocks() string {
 	return fmt.Sprintf(`FROM pg_locks JOIN pg_stat_activity USING (pid)
-		WHERE locktype = 'advisory' AND granted AND application_name = '%s'`, t.name)
+		WHERE locktype = 'advisory' AND granted AND application_name IN ('%[1]s', 'argus %[1]s')`, t.name)
 }
 
 // hold runs work under a lock that nobody else has, so the work must run.
