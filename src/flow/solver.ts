@@ -64,7 +64,8 @@ export interface Machine<Mode extends string> {
   mayPanic?(step: Node, mode: Mode): boolean;
   /** The mode to go on in after a function ran at a time that cannot be known: in a goroutine, or from a library. */
   detach?(before: Mode, after: Mode, call: Node): Mode;
-  assigned?(place: string, value: Value | undefined, mode: Mode): void;
+  /** Is told of each assignment, and of what the place held before. */
+  assigned?(place: string, value: Value | undefined, mode: Mode, before: Value | undefined): void;
 }
 
 /** A way out of a function, after its deferred calls have run. */
@@ -121,7 +122,7 @@ class Solver<Mode extends string> {
       node: target.is('index_expression') ? target.child('operand') : target,
       frame,
     });
-    if (place !== undefined) this.machine.assigned?.(place, value, path.mode);
+    if (place !== undefined) this.machine.assigned?.(place, value, path.mode, path.known.get(place));
     return { ...path, known: assign(path.known, place, target.is('index_expression') ? undefined : value) };
   }
 

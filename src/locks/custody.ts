@@ -85,6 +85,8 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   const run = (fn: Node): Run => {
     const held = new Set<Node>();
     const lapses: Lapse[] = [];
+    /** The fields that were seen to be set and then cleared, as a flag is just before its unlock. */
+    const cleared: string[] = [];
     let takesLock = false;
     /** The call in `fn` by which a frame was reached. */
     const entryOf = (frame: Frame, call: Node): Node =>
@@ -111,7 +113,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
         const fields = [...known].flatMap(([place, value]) =>
           value === true && /^<\d+>\.\S+$/.test(place) ? fieldOf(place) : [],
         );
-        if (mode !== 'held') flagged.push({ lapse, fields });
+        if (mode !== 'held') flagged.push({ lapse, fields: [...fields, ...cleared] });
         lapses.push(lapse);
         return [{ mode: mode === 'held' ? 'freed' : mode, reply: 'no' }];
       },
@@ -126,8 +128,11 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
           : startsGoroutine(program, call) && after !== 'held'
             ? before
             : after,
-      assigned: (place, value, mode) =>
-        void (mode === 'held' && value !== false && place.includes('.') && flags.add(fieldOf(place))),
+      assigned(place, value, mode, before) {
+        if (!place.includes('.')) return;
+        if (mode === 'held' && value !== false) flags.add(fieldOf(place));
+        if (before === true) cleared.push(fieldOf(place));
+      },
     };
     const { exits, unknown } = solve(program, machine, { fn }, 'free');
     return { exits, held, takesLock, lapses: unknown ? [...lapses, { how: 'unknown', at: unknown }] : lapses };

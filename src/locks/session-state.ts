@@ -4,7 +4,9 @@ import { STRING_TYPES } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, callTaking } from '../go/syntax.ts';
 import { effectOf } from '../resolve/effects.ts';
+import type { Handle } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
+import { openingsOf } from '../resolve/pool-size.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { textsOf } from '../resolve/strings.ts';
 import { type SqlEffects, sqlEffectsOf } from '../sql/effects.ts';
@@ -27,6 +29,7 @@ const MAY_SET_STATE = /["`;]\s*(?:set|prepare|load)\s|set_config|create\s+(?:\w+
 
 export interface SessionSetting {
   readonly call: Node;
+  readonly pool: Handle;
   /** What it sets, in words for a message. */
   readonly what: string;
 }
@@ -41,7 +44,7 @@ const settingsIn = remembered<readonly SessionSetting[], readonly GoFile[]>([], 
       const { effect, handle } = effectOf(program, call) ?? {};
       const isOnPool = effect === 'query' && (handle?.role === 'pool' || handle?.role === 'mixed');
       return (isOnPool ? sqlSentBy(program, call) : []).flatMap(({ sessionState: what }) =>
-        what ? [{ call, what }] : [],
+        what && handle ? [{ call, pool: handle, what }] : [],
       );
     }),
 );
@@ -54,5 +57,13 @@ export function sessionSettingsNear(program: Program, { call, query }: LockSite)
   const { sources } = originsOf(program, query.handle.root, () => undefined);
   const near = unique([call, ...sources, ...approachTo(program, [call]).functions].map(({ file }) => file.dir));
   const imported = near.flatMap((dir) => [...(program.scan.graph.imports.get(dir) ?? [])]);
-  return unique([...near, ...imported]).flatMap((dir) => settingsIn(program, program.filesIn(dir)));
+  const own = openingsOf(program, query.handle.root);
+  const mayBeSamePool = ({ pool }: SessionSetting): boolean => {
+    const other = openingsOf(program, pool.root);
+    const isTraced = own.unseen.length + other.unseen.length === 0;
+    return other.sources.some((source) => own.sources.includes(source)) || !isTraced;
+  };
+  return unique([...near, ...imported])
+    .flatMap((dir) => settingsIn(program, program.filesIn(dir)))
+    .filter(mayBeSamePool);
 }

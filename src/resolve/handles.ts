@@ -1,3 +1,4 @@
+import { databaseSql } from '../drivers/database-sql.ts';
 import type { Driver, Effect, Role } from '../drivers/driver.ts';
 import { leaseDriver } from '../drivers/leases.ts';
 import {
@@ -245,6 +246,14 @@ function typeFromUse(program: Program, name: Node): GoType {
     );
 }
 
+/** `db` in gorm's `db.ConnPool` or `db.Statement.ConnPool`, which is that session's handle of database/sql. */
+function sessionAround(program: Program, node: Node): Node | undefined {
+  if (node.get('field')?.text !== 'ConnPool') return undefined;
+  const owner = node.child('operand');
+  const session = owner.get('field')?.text === 'Statement' ? owner.child('operand') : owner;
+  return driverType(externalName(typeOf(program, session)) ?? '')?.role === 'session' ? session : undefined;
+}
+
 /** Wrappers of wrappers are followed this deep, which also ends a cycle of them. Past it the handle is unknown. */
 const MAX_WRAPPERS = 16;
 
@@ -260,6 +269,9 @@ export function handleOf(program: Program, receiver: Node, method: string, depth
       ? { role: 'dedicated', root, driver: DRIVERS.find(({ name }) => name === leased) }
       : lockTransaction(program, root);
   }
+  const session = type ? undefined : sessionAround(program, root);
+  if (session)
+    return { ...handleOf(program, session, 'Exec', depth + 1), root, driver: databaseSql, access: undefined };
   const member = memberOf(program, type, method, root);
   if (member?.owner) return libraryHandle(program, root, member.owner, member.via);
   const declaration = member?.declared?.parent;

@@ -13,10 +13,10 @@ export interface SessionLock {
 }
 
 export function sessionLocks({ verdicts, pairing, strict }: Facts): (Fault & SessionLock)[] {
-  return [...verdicts].flatMap(([site, { state, why }]) => {
+  return [...verdicts].flatMap(([site, { state, why, lock }]) => {
     const span = pairing.spanOf.get(site);
     const isSound = state === 'sound';
-    if (state !== 'uncontrolled' && !(strict && isSound && span && site.fn.scope === 'session')) return [];
+    if (state !== 'uncontrolled' && !(strict && isSound && !lock && site.fn.scope === 'session')) return [];
     const { subject, at } = about(site);
     return [
       {
@@ -26,7 +26,9 @@ export function sessionLocks({ verdicts, pairing, strict }: Facts): (Fault & Ses
         isSound,
         subject: span?.unlocks.length === 0 ? `${subject} without an unlock` : subject,
         severity: isSound || site.query.handle.role === 'unknown' ? 'high' : 'critical',
-        message: isSound ? `${site.fn.name} is a session lock; ${why}, which an ignore comment must say` : why,
+        message: isSound
+          ? `${site.fn.name} ${span ? 'is a' : 'frees a'} session lock; ${why}, which an ignore comment must say`
+          : why,
       },
     ];
   });

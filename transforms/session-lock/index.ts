@@ -70,7 +70,8 @@ function onPool(context: Context, site: LockSite, own: Span): Fix[] {
 /** For --strict: the lock is sound, and the Go linter wants a comment that says so on it and on each unlock. */
 function annotate(context: Context, { site, span }: SessionLock): Fix {
   const { verdicts, pairing } = context.analysis;
-  const calls = [site, ...(span?.unlocks ?? []), ...pairing.straysFor(site)].map(({ call }) => call);
+  const apart = pairing.straysFor(site).filter((unlock) => verdicts.get(unlock)?.lock === site);
+  const calls = [site, ...(span?.unlocks ?? []), ...apart].map(({ call }) => call);
   return ignoreFix(
     calls,
     verdicts.get(site)?.why ?? '',
@@ -89,6 +90,7 @@ export const sessionLock: Rule<'session-lock', SessionLock> = {
 
   fixes(finding, context) {
     const { site, span } = finding;
+    if (finding.isSound) return [annotate(context, finding)];
     if (!span)
       refuse(
         site.call,
@@ -97,7 +99,6 @@ export const sessionLock: Rule<'session-lock', SessionLock> = {
           ? "Give it its lock's key and mode, or delete it; then run argus again."
           : `Find the lock that it frees, and mend the two together. ${OWN_CONNECTION}`,
       );
-    if (finding.isSound) return [annotate(context, finding)];
     const { role, root } = site.query.handle;
     // On a pool, a generated query is fixed at its caller.
     requireEditable(context.program, site.call, role === 'pool' ? site.call.file : site.query.sql.file);
