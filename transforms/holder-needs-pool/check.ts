@@ -1,0 +1,93 @@
+import { approachTo, callersOf } from '../../src/flow/calls.ts';
+import type { Node } from '../../src/go/node.ts';
+import { argumentsOf, calleeOf, callTaking, enclosingFunction, selectionFrom } from '../../src/go/syntax.ts';
+import type { Facts } from '../../src/locks/analyse.ts';
+import { type Life, lifeOf, type Source } from '../../src/locks/connection.ts';
+import { crowdsAt } from '../../src/locks/crowds.ts';
+import { type HeldLock, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
+import { effectOf } from '../../src/resolve/effects.ts';
+import { integerOf } from '../../src/resolve/integers.ts';
+import { qualifiedName } from '../../src/resolve/packages.ts';
+import { openingsOf } from '../../src/resolve/pool-size.ts';
+import type { Program } from '../../src/resolve/program.ts';
+import { referentOf } from '../../src/resolve/types.ts';
+import { unique } from '../../src/text/collections.ts';
+
+export interface Starvation extends HeldLock {
+  /** Where the holder's connection comes from. */
+  readonly source: Source;
+  /** The first call found that asks the same pool for another, and the holder's own call that leads to it. */
+  readonly second: Node;
+  readonly through: Node;
+}
+
+/** Whether a call that opens a pool runs once in a process: no command has two ways to its function. */
+function opensOnce(program: Program, opening: Node): boolean {
+  const fn = enclosingFunction(opening);
+  const files = (fn ? callersOf(program, fn).callers : []).map(({ call }) => call.file);
+  const commands = unique(files.filter(({ packageName }) => packageName === 'main').map(({ dir }) => dir));
+  return files.length <= 1 || commands.length === files.length;
+}
+
+function isSamePool(program: Program, a: Node, b: Node): boolean {
+  const declared = referentOf(program, a);
+  const isSameName = declared !== undefined && declared === referentOf(program, b);
+  if (isSameName && a.text === b.text) return true;
+  const [ours = [], theirs = []] = [a, b].map((pool) => {
+    const { sources, unseen } = openingsOf(program, pool);
+    return sources.length > 0 ? sources : unseen;
+  });
+  return (
+    ours.length > 0 &&
+    ours.length === theirs.length &&
+    unique(ours.map(({ file }) => file.dir)).length === ours.length &&
+    ours.every((opening) => theirs.includes(opening) && opensOnce(program, opening))
+  );
+}
+
+/** A pgx pool always has a limit. One of database/sql has none unless it is given one. */
+function isLimited(program: Program, { handle }: Source): boolean {
+  if (handle.driver?.name.startsWith('pgx')) return true;
+  return [...lifeOf(program, handle.root).uses].some((use) => {
+    const { name, node } = selectionFrom(use) ?? {};
+    const [size] = node && name === 'SetMaxOpenConns' ? argumentsOf(node) : [];
+    return size !== undefined && (integerOf(program, size) ?? 1n) > 0n;
+  });
+}
+
+/** Whether code on the way to a call can tell that there is a holder, and so may go to the pool only when there is none. */
+function mayPreferHolder(program: Program, { uses }: Life, second: Node, through: Node): boolean {
+  if (second === through) return false;
+  const { functions } = approachTo(program, [second]);
+  return [...uses].some((use) => {
+    const taking = callTaking(use);
+    if (taking && qualifiedName(program, calleeOf(taking)) === 'context.WithValue') return true;
+    const fn = enclosingFunction(use);
+    return use.parent?.is('binary_expression', 'type_assertion_expression') && fn && functions.has(fn);
+  });
+}
+
+export function starvationOf(facts: Facts, { site, span }: HeldLock): Starvation | undefined {
+  const { program } = facts;
+  const { fn, query } = site;
+  if (fn.isTry || fn.shared || !/^(?:conn|tx)$/.test(query.handle.role)) return undefined;
+  if (usesGeneratedPackage(program, site)) return undefined;
+  const life = lifeOf(program, query.handle.root);
+  const pooled = life.sources.filter(({ handle }) => handle.role === 'pool' && !handle.assumed);
+  if (pooled.length === 0) return undefined;
+
+  const work = workUnder(facts, { site, span });
+  for (const second of work.all) {
+    const { effect = '', handle } = effectOf(program, second) ?? {};
+    if (handle?.role !== 'pool' || handle.assumed || !/^(?:query|begin|acquire|lend|transact)$/.test(effect)) continue;
+    const [source] = pooled;
+    if (!source || !pooled.every((each) => each.call !== second && isSamePool(program, each.handle.root, handle.root)))
+      continue;
+    const through = work.through(second);
+    if (!through || mayPreferHolder(program, life, second, through)) continue;
+    return crowdsAt(program, site).length > 0 && isLimited(program, source)
+      ? { site, span, source, second, through }
+      : undefined;
+  }
+  return undefined;
+}
