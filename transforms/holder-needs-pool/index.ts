@@ -27,10 +27,12 @@ function withLockPool({ program }: Context, { site, source }: Starvation): Fix |
   if (!isFirst || life.sources.length > 1) return undefined;
   const argus = support(program, call, handle.driver);
   const text = `${argus.name}.${closure.lockPool}(${spelled(handle)})`;
+  const work = [...life.uses].find((use) => use !== site.query.handle.root);
+  const reason = "this work would run at READ COMMITTED and with no idle timeout, whatever the server's defaults are";
   return {
     title: 'Begin the transaction beside the pool',
     edits: replace(handle.root, text, { uses: [argus], keeps: [handle.root] }),
-    caveats: [],
+    caveats: work ? [new Obstacle(work, reason, 'Check that it does not rely on them.')] : [],
   };
 }
 

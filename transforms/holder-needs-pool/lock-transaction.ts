@@ -122,8 +122,7 @@ export interface Opening {
 export function openingOf(program: Program, call: Node): Opening | undefined {
   const [conn] = targetsOf(call);
   const found = checkAfter(call);
-  if (!conn || !found?.statement.is('short_var_declaration') || referentOf(program, conn) !== conn)
-    return undefined;
+  if (!conn || !found?.statement.is('short_var_declaration') || referentOf(program, conn) !== conn) return undefined;
   const { check, error } = found;
   const deferral = check.next;
   const closing = deferral?.is('defer_statement') ? deferral.children[0] : undefined;
