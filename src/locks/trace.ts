@@ -1,13 +1,15 @@
 import type { Node } from '../go/node.ts';
-import { enclosingFunction, resultsOf, targetsOf } from '../go/syntax.ts';
+import { isLocal } from '../go/scope.ts';
+import { enclosingFunction, isExported, resultsOf, targetsOf } from '../go/syntax.ts';
 import { type Flow, flowFrom } from '../resolve/assembly.ts';
 import { isListed } from '../resolve/embedded.ts';
 import { callsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
+import { importOf } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
-import { referencesTo } from '../resolve/references.ts';
+import { declarationsMentioning, referencesTo } from '../resolve/references.ts';
 import { textsOf } from '../resolve/strings.ts';
 import { isHole, type Piece, type Text, TooLarge } from '../resolve/text.ts';
-import { referentOf } from '../resolve/types.ts';
+import { declarationOf, referentOf } from '../resolve/types.ts';
 import { LOCK_MENTION, lockFunction } from '../sql/functions.ts';
 import { locksInScript } from '../sql/routines.ts';
 import { type LockCall, readStatement } from '../sql/statement.ts';
@@ -77,6 +79,45 @@ function uncalledIn(sql: string, offset: number, isWhole: boolean): Outcome | un
   return word && word.kind !== 'SCONST' ? undefined : harmless('the SQL names it without calling it');
 }
 
+/** Whether code may use a package-level name where it cannot be resolved, as when files for two builds declare it. */
+function mayBeUsedUnseen(program: Program, declared: Node): boolean {
+  if (isLocal(declared) || !declared.is('identifier')) return false;
+  const { file, text: name } = declared;
+  const dirs = [file.dir, ...((isExported(name) && program.scan.graph.importers.get(file.dir)) || [])];
+  const isUnresolved = (use: Node): boolean => {
+    const isNamed =
+      use.field === 'field'
+        ? importOf(program, use.parent?.children[0] as Node) !== undefined && use.file.dir !== file.dir
+        : use.is('identifier') && use.field !== 'key' && use.file.dir === file.dir;
+    return isNamed && !declarationOf(program, use);
+  };
+  const hasTwin = program.filesIn(file.dir).some((other) => other !== file && other.declaring(name).length > 0);
+  return declarationsMentioning(
+    dirs.flatMap((dir) => program.filesIn(dir)),
+    name,
+  ).some((declaration) => !declaration.root || (hasTwin && declaration.identifiers(name).some(isUnresolved)));
+}
+
+/** What becomes of a string that is stored or returned here, if it then passes out of sight. */
+function lossAt(program: Program, node: Node): Outcome | undefined {
+  const [target] = targetsOf(node);
+  if (target && target.text !== '_') {
+    const declared = referentOf(program, target.is('index_expression') ? (target.get('operand') as Node) : target);
+    const isResult = declared?.parent?.parent?.field === 'result';
+    const isLost = !declared || isResult || mayBeUsedUnseen(program, declared);
+    return isLost ? unknown('it is stored where its uses cannot all be seen', target) : undefined;
+  }
+  const fn = node.parent?.parent?.is('return_statement') ? enclosingFunction(node) : undefined;
+  if (!fn) return undefined;
+  const name = fn.get('name');
+  const lost = unknown('it is returned to callers that cannot be seen', node);
+  if (name && mayBeUsedUnseen(program, name)) return lost;
+  if (callsOf(program, fn).direct.length > 0) return undefined;
+  if (fn.is('method_declaration') && name?.text === 'Error' && resultsOf(fn).length === 1)
+    return harmless('the string is the text of an error');
+  return name && fn.is('function_declaration') && referencesTo(program, name).length === 0 ? undefined : lost;
+}
+
 /** Follows the mentions of one source. */
 class Tracer {
   readonly queries = new Set<Query>();
@@ -142,26 +183,12 @@ class Tracer {
     return outcomes.length > 0 && outcomes.every(isDefined) ? outcomes : undefined;
   }
 
-  /** A function's result that no caller in sight receives may go anywhere, unless nothing refers to the function. */
-  private lostResults({ carriers }: Flow): Outcome[] {
-    const { program } = this;
-    return [...carriers].flatMap((node) => {
-      const fn = node.parent?.parent?.is('return_statement') ? enclosingFunction(node) : undefined;
-      if (!fn || callsOf(program, fn).direct.length > 0) return [];
-      const name = fn.get('name');
-      if (fn.is('method_declaration') && name?.text === 'Error' && resultsOf(fn).length === 1)
-        return [harmless('the string is the text of an error')];
-      if (name && fn.is('function_declaration') && referencesTo(program, name).length === 0) return [];
-      return [unknown('it is returned to callers that cannot be seen', node)];
-    });
-  }
-
   private outcomesAtUses(index: number, name: string): Outcome[] {
     const { program } = this;
     const flows = new Set([this.flow]);
     const outcomes: Outcome[] = [];
     for (const flow of flows) {
-      outcomes.push(...this.lostResults(flow));
+      outcomes.push(...[...flow.carriers].flatMap((node) => lossAt(program, node) ?? []));
       for (const use of flow.uses) {
         if (this.source.embedded && isListed(program, use)) continue;
         if (lockFunction(name.toLowerCase())?.scope === 'transaction' && goesToMigrator(program, use)) {

@@ -124,6 +124,23 @@ export const UNKNOWN = {
     body: 'db.Exec(strings.NewReplacer("{{s}}", "").Replace("SELECT pg_advisory_lock{{s}}($1)"), id)',
     why: 'cannot be followed',
   },
+  'a named result': {
+    body: 'db.Exec(q(), id)',
+    declarations: `func q() (text string) { text = ${LOCK}; return }`,
+    why: 'cannot all be seen',
+  },
+  'a store through a pointer': {
+    body: `var q string; p := &q; const lock = ${LOCK}; log.Print(lock); *p = lock; db.Exec(q, id)`,
+    why: 'cannot all be seen',
+  },
+  'a constant that another build declares too': {
+    body: 'db.Exec(q, id)',
+    files: {
+      'one.go': `//go:build !other\n\npackage a\n\nconst q = ${LOCK}\n`,
+      'other.go': '//go:build other\n\npackage a\n\nconst q = "SELECT $1"\n',
+    },
+    why: 'cannot all be seen',
+  },
   ToUpper: { body: `db.Exec(strings.ToUpper(${LOCK}), id)`, why: 'cannot be followed' },
   'a builder that a helper writes': {
     body: 'var b strings.Builder; write(&b); db.Exec(b.String(), id)',
