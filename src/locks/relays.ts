@@ -41,6 +41,8 @@ export interface Relayed {
   /** The receiver as the relay spells it, and as its caller would. */
   readonly ownReceiver: Node;
   readonly receiver: Value;
+  /** The calls between the receiver and the query, such as gorm's `WithContext(ctx)`. */
+  readonly modifiers: readonly { readonly name: string; readonly args: readonly Value[] }[];
   /** The arguments before the SQL, and after it. */
   readonly lead: readonly Value[];
   readonly args: readonly Value[];
@@ -51,6 +53,12 @@ export interface Relayed {
   readonly answer?: Node;
   /** A statement of a relay that does more than send the SQL and return the outcome. */
   readonly extra?: Node;
+}
+
+/** The calls between a handle and a query on it, in the order in which they run. */
+export function modifiersOn(call: Node, root: Node): Node[] {
+  const link = receiverOf(call);
+  return link?.is('call_expression') && link !== root && root.within(link) ? [...modifiersOn(link, root), link] : [];
 }
 
 function asValue(expression: Node, fields: readonly Node[] = []): Value {
@@ -120,7 +128,11 @@ function outcomeOf(
     program,
     useOf(inner, isRaw ? sent.method : undefined, isRaw && sent.isChained),
   );
-  const calls = [inner, ...expression.find('call_expression').filter((call) => call.end > inner.end)];
+  const calls = [
+    ...modifiersOn(inner, sent.ownReceiver),
+    inner,
+    ...expression.find('call_expression').filter((call) => call.end > inner.end),
+  ];
   const body = fn.file.generated ? [] : fn.list('body');
   const dropsError = expression.parent?.is('expression_statement') || targetsOf(expression).at(-1)?.text === '_';
   const extra = sent.extra ?? (dropsError ? enclosingStatement(inner) : body.find((each) => !isPlumbing(each, calls)));
@@ -150,7 +162,17 @@ export function relayedTo(program: Program, sql: Node, call: Node, open: readonl
   };
   const [receiver] = liftAll([sent.receiver]) ?? [];
   const [lead, args, into] = [sent.lead, sent.args, pointer ? [pointer] : []].map(liftAll);
-  return receiver && lead && args && into && { ...sent, receiver, lead, args, returns, answer, extra, into: into[0] };
+  const modifiers = sent.modifiers.flatMap(({ name, args: own }) => {
+    const lifted = liftAll(own);
+    return lifted ? [{ name, args: lifted }] : [];
+  });
+  if (modifiers.length < sent.modifiers.length) return undefined;
+  return (
+    receiver &&
+    lead &&
+    args &&
+    into && { ...sent, receiver, modifiers, lead, args, returns, answer, extra, into: into[0] }
+  );
 }
 
 /** What the call that takes `sql` sends, be it a library's or a helper's. Undefined if that cannot be put in one call. */
@@ -168,14 +190,18 @@ export function relayedBy(program: Program, sql: Node, open: readonly Node[] = [
   const [name, receiver] = [calledName(call), receiverOf(call)];
   const likely = receiver && likelyQueryMethod(name, sql.index);
   if (!receiver || !likely || likely.defers) return undefined;
-  const { driver } = handleOf(program, receiver, name);
+  const { driver, root } = handleOf(program, receiver, name);
   const values = argumentsOf(call).map((argument) => asValue(argument));
   return {
     name,
     method: (driver && queryMethod(driver, name)) ?? likely,
     isChained: driver !== undefined && Object.values(driver.types).some(({ role }) => role === 'session'),
-    ownReceiver: receiver,
-    receiver: asValue(receiver),
+    ownReceiver: root,
+    receiver: asValue(root),
+    modifiers: modifiersOn(call, root).map((link) => ({
+      name: calledName(link),
+      args: argumentsOf(link).map((each) => asValue(each)),
+    })),
     lead: values.slice(0, sql.index),
     args: values.slice(sql.index + 1),
     returns: 'results',

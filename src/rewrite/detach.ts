@@ -106,7 +106,7 @@ export function detachUnlock(program: Program, unlock: LockSite): SourceEdit[] {
 
   requireSteady(program, statement.find('identifier'));
   const directive = commentsOn(statement).find((each) => each.start >= statement.end && isDirective(call.file, each));
-  const discard = directive ? '' : query.use.yields === 'result-and-error' ? '_, _ = ' : '_ = ';
+  const discard = query.use.yields === 'result-and-error' ? '_, _ = ' : '_ = ';
   const inner = `${outer}\t`;
   return [
     insertAt(statement, (statement.children[0] as Node).start, `func() {\n${inner}${setup(inner)}${discard}`, { uses }),

@@ -1,7 +1,8 @@
 import type { GoFile } from '../go/file.ts';
 import { gofmt } from '../go/gofmt.ts';
 import { lineStart, nextLineStart } from '../go/layout.ts';
-import { cached, floorIndex } from '../text/collections.ts';
+import { recent } from '../sql/cache.ts';
+import { floorIndex } from '../text/collections.ts';
 import { applyEdits, type Edit, type Range, settle } from '../text/edits.ts';
 
 type LineEdit = Edit & { readonly wholeLines?: true };
@@ -52,25 +53,22 @@ function paragraphAt(file: GoFile, offset: number): Range | undefined {
 }
 
 const PRELUDE = 'package p\n\n';
-const polished = new Map<string, string>();
+const formatted = recent(gofmt);
 
 /**
  * Edits are written to be clean, but a longer or shorter line can change how gofmt aligns its
  * neighbours. Code that was not gofmt-ed before is left as the edits make it.
  */
 function polish(before: string, after: string): string {
-  return cached(polished, `${before}\0${after}`, () => {
-    const source = (text: string): string => `${PRELUDE}${text.replaceAll('\r\n', '\n').trimEnd()}\n`;
-    const formatted = after.trim() === '' ? undefined : gofmt(source(after));
-    if (formatted === undefined || formatted === source(after) || gofmt(source(before)) !== source(before))
-      return after;
-    const endings = after.match(/\r?\n/g) ?? [];
-    let line = 0;
-    return (
-      formatted.slice(PRELUDE.length, -1).replace(/\n/g, () => endings[line++] ?? endings[0] ?? '\n') +
-      after.slice(after.trimEnd().length)
-    );
-  });
+  const source = (text: string): string => `${PRELUDE}${text.replaceAll('\r\n', '\n').trimEnd()}\n`;
+  const result = after.trim() === '' ? undefined : formatted(source(after));
+  if (result === undefined || result === source(after) || formatted(source(before)) !== source(before)) return after;
+  const endings = after.match(/\r?\n/g) ?? [];
+  let line = 0;
+  return (
+    result.slice(PRELUDE.length, -1).replace(/\n/g, () => endings[line++] ?? endings[0] ?? '\n') +
+    after.slice(after.trimEnd().length)
+  );
 }
 
 /** A file's text with edits applied. New lines end as their neighbours do. */

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { quote } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { type Query, usesOfLiteral } from '../locks/queries.ts';
@@ -38,6 +39,13 @@ export function editSql(program: Program, query: Query, edits: readonly Edit[]):
       return { file: literal.file, start, end, text: edit.text };
     });
   }
+  const embedded = text.pieces.find((piece) => piece.embedded)?.embedded;
+  if (embedded)
+    refuse(
+      call,
+      `the SQL is in ${basename(embedded.path)}, which argus does not edit`,
+      'Write the statement out at this call, then run argus again.',
+    );
   if (!text.isConstant || query.varies)
     refuse(
       call,

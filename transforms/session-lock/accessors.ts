@@ -4,6 +4,7 @@ import type { Node } from '../../src/go/node.ts';
 import { isExported, parametersOf, receiverTypeName } from '../../src/go/syntax.ts';
 import { childPath } from '../../src/project/workspace.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
+import { packageOf } from '../../src/resolve/packages.ts';
 import { type Program, remembered } from '../../src/resolve/program.ts';
 import { externalName, memberOf, referentOf, typeDenoted } from '../../src/resolve/types.ts';
 import type { SourceEdit } from '../../src/rewrite/fix.ts';
@@ -47,7 +48,10 @@ function accessor(program: Program, spec: Node, fits: (method: Node) => boolean,
   const existing = memberOf(program, { kind: 'named', spec }, ACCESSOR, spec)?.declared?.parent;
   if (existing) return fits(existing) ? [] : undefined;
   if (program.scan.workspace.has(dir, FILE)) return undefined;
-  const text = [`package ${packageName}`, '', ...lines, ''].join('\n');
+  // A linter passes over generated files, and asks the first of the user's for the package's comment.
+  const isFirst = packageOf(program, spec.file).every(({ generated }) => generated);
+  const comment = isFirst ? [`// Package ${packageName} is generated, apart from this file.`] : [];
+  const text = [...comment, `package ${packageName}`, '', ...lines, ''].join('\n');
   return [{ file: new GoFile(childPath(dir, FILE), ''), start: 0, end: 0, text }];
 }
 

@@ -146,6 +146,16 @@ function find(program: Program, site: LockSite): Found {
   return { root: node, access: { ...inner, suffix: `.${steps.join('.')}${inner.suffix}` } };
 }
 
+/** `.DB` for `.Store.DB`, where `Store` is embedded and so promotes it. */
+function withoutEmbedded(program: Program, root: Node, suffix: string): string {
+  const steps = suffix.split('.').slice(1);
+  const promoted = steps.findLastIndex((step, i) => {
+    const via = memberOf(program, typeOf(program, root), step, root)?.via.map(({ text }) => text);
+    return via?.join() === steps.slice(0, i).join();
+  });
+  return promoted > 0 ? `.${steps.slice(promoted).join('.')}` : suffix;
+}
+
 export function poolOf(program: Program, site: LockSite): Pool {
   const { driver } = site.query.handle;
   const found = find(program, site);
@@ -160,6 +170,10 @@ export function poolOf(program: Program, site: LockSite): Pool {
   return {
     ...found,
     driver,
-    access: { prefix: isAsItIs ? '' : prefix, suffix: suffix + (driver.toSqlDB ?? ''), viaInterface },
+    access: {
+      prefix: isAsItIs ? '' : prefix,
+      suffix: withoutEmbedded(program, found.root, suffix) + (driver.toSqlDB ?? ''),
+      viaInterface,
+    },
   };
 }

@@ -2,6 +2,7 @@ import { queryMethod } from '../../src/drivers/lookup.ts';
 import { calledName, enclosingStatement, receiverOf, selectionFrom, targetsOf } from '../../src/go/syntax.ts';
 import { relayOf } from '../../src/locks/generated.ts';
 import type { Query } from '../../src/locks/queries.ts';
+import { modifiersOn } from '../../src/locks/relays.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { pointsToBool } from '../../src/locks/use.ts';
 import type { Program } from '../../src/resolve/program.ts';
@@ -49,21 +50,13 @@ export function requirePlainCall({ program, analysis }: Context, site: LockSite)
 }
 
 /** The calls between the pool and the query, such as gorm's `WithContext`, must exist on the lock transaction too. */
-function requireKnownModifiers({ call, query: { route, handle } }: LockSite): void {
-  const type = handle.driver?.support.newLockTx.slice('New'.length);
-  const chain = route === 'direct' ? (receiverOf(call)?.find('call_expression') ?? []) : [];
-  const unknown = chain.find(
-    (link) =>
-      link.start === handle.root.start &&
-      link.end > handle.root.end &&
-      !library().byName.has(`${type}.${calledName(link)}`),
-  );
+function requireKnownModifiers(program: Program, { call, query }: LockSite): void {
+  const type = query.handle.driver?.support.newLockTx.slice('New'.length);
+  const names =
+    relayOf(program, query)?.modifiers.map(({ name }) => name) ?? modifiersOn(call, query.handle.root).map(calledName);
+  const unknown = names.find((name) => !library().byName.has(`${type}.${name}`));
   if (unknown)
-    refuse(
-      unknown,
-      `the lock transaction has no ${calledName(unknown)} method`,
-      'Leave that call out, then run argus again.',
-    );
+    refuse(call, `the lock transaction has no ${unknown} method`, 'Leave that call out, then run argus again.');
 }
 
 /** Whether a call hands back one row that is neither dropped nor read at once. */
@@ -88,7 +81,7 @@ export function requireMovableLock(context: Context, site: LockSite): void {
   const method = query.handle.driver && queryMethod(query.handle.driver, name);
   if (!method?.onLockTx)
     refuse(call, `the lock transaction has no ${name} method`, 'Use Exec, or QueryRow and Scan; then run argus again.');
-  requireKnownModifiers(site);
+  requireKnownModifiers(context.program, site);
   const { into } = query.use;
   if (method.builds && query.use.yields === 'result-and-error' && into && !pointsToBool(context.program, into))
     refuse(

@@ -6,6 +6,7 @@ import { argumentsOf, calleeOf, enclosingLoop, enclosingStatement, ownNodes, res
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
 import { readsOf } from '../../src/resolve/forward.ts';
+import { importName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { buildsError, isCaptured, isErrorVariable } from '../../src/rewrite/errors.ts';
@@ -116,7 +117,23 @@ const buildsContext: Hazard = (program, { lock }) =>
 
 const sharesLines: Hazard = (_, { fn, first }) => !startsLine(fn.file, first.start) || !startsLine(fn.file, fn.end - 1);
 
-const HAZARDS = [unlocksEarlier, defersOnResult, redeclares, recovers, jumpsAcross, buildsContext, sharesLines];
+/** The closure names pgx, which would have to be imported a second time. */
+const hidesDriver: Hazard = (program, { fn, lock, first }) =>
+  fn.file.imports.some(
+    (spec) =>
+      spec.path === lock.query.handle.driver?.support.closure?.path && lookupLocal(importName(program, spec), first),
+  );
+
+const HAZARDS = [
+  hidesDriver,
+  unlocksEarlier,
+  defersOnResult,
+  redeclares,
+  recovers,
+  jumpsAcross,
+  buildsContext,
+  sharesLines,
+];
 
 export function wrappable(program: Program, span: Span): Wrappable | undefined {
   const { fn, locks, unlocks } = span;

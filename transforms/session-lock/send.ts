@@ -4,6 +4,7 @@ import { calledName, calleeOf } from '../../src/go/syntax.ts';
 import { relayOf } from '../../src/locks/generated.ts';
 import type { Relayed, Value } from '../../src/locks/relays.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
+import { pointsToBool } from '../../src/locks/use.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { externalName, typeDenoted } from '../../src/resolve/types.ts';
@@ -56,19 +57,31 @@ function execFor(name: string): string {
   return name.endsWith('Context') ? 'ExecContext' : 'Exec';
 }
 
+const DISCARDS = { error: '_ = ', 'result-and-error': '_, _ = ', other: '' };
+
 function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: string, extras: Extras): SourceEdit[] {
   const { call, query, fn } = lock;
   const uses = [...(extras.uses ?? [])];
   const spelled = (value: Value): Part[] => spell(program, value, call, uses);
   const isInPlace = query.route === 'indirect';
   const sql = isInPlace ? query.sql : transactionLockText(lock);
+  const invoked = (name: string, list: readonly Part[][]): Part[] => [
+    `.${name}(`,
+    ...list.flatMap((parts, i) => (i > 0 ? [', ', ...parts] : parts)),
+    ')',
+  ];
+  const modifiers = relay.modifiers.flatMap(({ name, args }) => invoked(name, args.map(spelled)));
   const list = [...relay.lead.map(spelled), [sql], ...relay.args.map(spelled)];
+  // The call is new to a linter, which would object to results that are dropped without a word.
+  const discard = (name: string, after: readonly Part[]): string => {
+    const yields = after.length > 0 ? 'error' : name === relay.name ? relay.method.yields : 'result-and-error';
+    return call.parent?.is('expression_statement') ? DISCARDS[yields] : '';
+  };
   const sent = (name: string, ...after: Part[]): SourceEdit[] => [
-    ...splice(
-      call,
-      [`${receiver}.${name}(`, ...list.flatMap((parts, i) => (i > 0 ? [', ', ...parts] : parts)), ')', ...after],
-      { ...extras, uses },
-    ),
+    ...splice(call, [discard(name, after), receiver, ...modifiers, ...invoked(name, list), ...after], {
+      ...extras,
+      uses,
+    }),
     ...(isInPlace && fn.scope === 'session' ? renameToTransactionLock(program, lock) : []),
   ];
 
@@ -76,9 +89,17 @@ function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: str
   if (returns === 'results' || (returns === 'error' && method.yields === 'error')) return sent(name);
   if (returns === 'error' && isChained && !method.returnsRows) return sent(name, '.Error');
   if (returns === 'error' && method.yields === 'result-and-error') return [...sent(name), ...withResult(program, call)];
-  const readsRow = readsOneRow(name);
-  if (returns === 'error' && readsRow && into) return sent(name, '.Scan(', ...spelled(into), ')');
-  if (returns !== 'error' && dropsAnswer(call) && (readsRow || method.yields === 'result-and-error') && !fn.isTry)
+  const readsRow = readsOneRow(name) || (isChained && method.builds === true);
+  const scan = (...pointer: Part[]): SourceEdit[] => sent(name, '.Scan(', ...pointer, isChained ? ').Error' : ')');
+  if (returns === 'error' && readsRow && into && (!isChained || pointsToBool(program, into.node)))
+    return scan(...spelled(into));
+  if (
+    returns !== 'error' &&
+    !isChained &&
+    dropsAnswer(call) &&
+    (readsRow || method.yields === 'result-and-error') &&
+    !fn.isTry
+  )
     return sent(execFor(name));
   if (!answer || !readsRow || externalName(typeDenoted(program, answer)) !== 'bool')
     refuse(
@@ -89,7 +110,7 @@ function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: str
   const { pointer, edits } = dropsAnswer(call)
     ? refuse(call, "the try-lock's answer is dropped", 'Act on it, then run argus again.')
     : withScan(program, call, 'acquired');
-  return [...sent(name, `.Scan(${pointer})`), ...edits];
+  return [...scan(pointer), ...edits];
 }
 
 function unprepared(program: Program, lock: LockSite, receiver: string, extras: Extras): SourceEdit[] {
