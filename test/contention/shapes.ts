@@ -4,6 +4,7 @@ import { DRIVERS, goFile } from '../support/drivers.ts';
 // A try-lock that is refused returns nil without running the work. The contention and harm tests both use them.
 //   after:   further declarations, whose names come from `s.name`
 //   generated: declarations for a file that is marked as the output of sqlc
+//   config:  the .argus.yaml that asks for its form, which is then not the default one
 //   shows:   the scenario in which the unfixed code is seen to go wrong, if not 'busy connection'
 //   keys:    how the lock function's arguments are written, if not as one bound key
 //   skips:   it is a try-lock that gives up when the lock is taken
@@ -156,7 +157,26 @@ export const SHAPES = {
   misdirected: {
     needs: 'acquire',
     apart: true,
-    body: (s) => `${onConnection(s)}\n ${SHAPES.deferred.body(s)}`,
+    shows: 'success',
+    body: (s) =>
+      `conn, err := ${s.name('take')}(ctx, pool, key)\n if err != nil { return err }\n defer ${s.name('free')}(context.Background(), conn, key)\n return ${s.work}`,
+    after: (s) =>
+      [
+        declare(
+          s,
+          'take',
+          '',
+          `(conn ${s.conn}, err error)`,
+          `conn, err = pool.${s.acquire}\n if err != nil { return conn, err }\n if ${s.lock()}; err != nil {\n conn.${s.release}\n return conn, err\n }\n return conn, nil`,
+        ),
+        `func ${s.name('free')}(ctx context.Context, conn ${s.conn}, key int64) {\n ${s.unlock('conn')}\n conn.${s.release}\n }`,
+      ].join('\n'),
+  },
+  connection: {
+    needs: 'acquire',
+    apart: true,
+    config: 'fix:\n  connection: true\n',
+    body: (s) => SHAPES.deferred.body(s),
   },
 };
 
@@ -199,6 +219,7 @@ export function shapeFiles(each) {
   const code = `func Run(ctx context.Context, pool ${s.pool}, key int64, work func() error) error {\n${each.body(s)}\n}\n\n${each.after?.(s) ?? ''}\n`;
   return {
     'shape.go': goFile(each.shape, each.driver === 'withgorm' ? code + WIRE_GORM : code, s.imports),
+    ...(each.config && { '.argus.yaml': each.config }),
     ...(each.generated && { 'queries.sql.go': generatedFile(each.shape, each.generated(s)) }),
   };
 }

@@ -64,8 +64,9 @@ function settleJob(drawn, service) {
   const settleLock = (lock) => {
     const key = service.hasConstantKeys && !isConstant(lock) ? 'constant' : lock.key;
     const shapes = shapesFor(service.driver).filter(
-      ({ tier, apart, variesKey, shape }) =>
+      ({ tier, config, apart, variesKey, shape }) =>
         tier === undefined &&
+        config === undefined &&
         shape !== 'magic' &&
         !(shape === 'prepared' && service.pool === 'bouncer') &&
         !(apart && isLimitHidden) &&

@@ -13,6 +13,7 @@ const pgx = (major, connect, simple) => ({
   ...withContext('Exec', 'QueryRow'),
   imports: [`github.com/jackc/pgx/v${major}/pgxpool`],
   pool: '*pgxpool.Pool',
+  conn: '*pgxpool.Conn',
   dropsCancelled: true,
   acquire: 'Acquire(ctx)',
   release: 'Release()',
@@ -29,6 +30,7 @@ const onSql = (imports, pool, wrap, extra = {}) => ({
   imports: [imports[0]],
   openImports: ['database/sql', '_ github.com/lib/pq', ...imports.slice(1)],
   pool,
+  conn: '*sql.Conn',
   acquire: 'Conn(ctx)',
   release: 'Close()',
   begin: 'BeginTx(ctx, nil)',
@@ -51,6 +53,7 @@ export const DRIVERS = {
   withsqlx: onSql(['github.com/jmoiron/sqlx'], '*sqlx.DB', 'pool := sqlx.NewDb(db, "postgres")', {
     scan: (h, sql, args, into) => `${h}.GetContext(ctx, ${[into, sql, ...args].join(', ')})`,
     prepares: true,
+    conn: '*sqlx.Conn',
     acquire: 'Connx(ctx)',
     begin: 'BeginTxx(ctx, nil)',
   }),
@@ -61,6 +64,7 @@ export const DRIVERS = {
     {
       scan: (h, sql, args, into) => `${h}.NewRaw(${[sql, ...args].join(', ')}).Scan(ctx, ${into})`,
       mark: () => '?',
+      conn: 'bun.Conn',
     },
   ),
   withgorm: onSql(
