@@ -271,6 +271,7 @@ describe('its life cycle', { timeout: 120_000 }, () => {
   const { 'internal/argus/keys.go': _, ...withoutRegistry } = firstRelease;
   test.each([
     ['a lost registry', withoutRegistry, /keys\.go is missing/],
+    ['a lost package that had names', { 'app.go': sqlUser('argus.LockKey(argus.DomainPay, "b")') }, /uses DomainPay/],
     ['a later release', { [FILE]: OLD.replace('\n', '\n// Release 99.0.0\n') }, /later release 99\.0\.0/],
     ["a file of the user's", { ...firstRelease, [FILE]: 'package argus\n' }, /a file of yours, lock\.go/],
     ['a folder under vendor', { '.argus.yaml': 'fix:\n  package: vendor/argus\n' }, /vendor/],
@@ -285,6 +286,14 @@ describe('its life cycle', { timeout: 120_000 }, () => {
     expect(await project.argus('generate')).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
     await project.argus('fix', '--yes');
     expect(project.snapshot()).toEqual(before);
+  });
+
+  test('only generate starts a registry for code that already names keys', async () => {
+    const project = new Project({ 'app.go': sqlUser('argus.LockKey("a", "b")') });
+    const { findings } = await project.json('check', '--select', 'generated-package');
+    expect(findings).toMatchObject([{ fix: 'manual', reason: expect.stringContaining('no registry') }]);
+    await project.argus('generate');
+    expect(await faultsIn(project)).toEqual([]);
   });
 
   const pooled = (header = '') => `${header}package app

@@ -3,14 +3,10 @@ export interface Support {
   /** The packages, outside the standard library, that its code imports. */
   readonly imports: readonly string[];
   readonly newLockTx: string;
-  /** The oldest release of the library that that code compiles against. */
+  /** The oldest release of the library that its code compiles against. */
   readonly since?: { readonly module: string; readonly version: string };
-  /** Whether closing the pool waits for connections that are out. */
-  readonly closeWaits?: true;
   /** Gets the pool out of an interface value. */
   readonly asPool?: string;
-  /** The method that gives an acquired connection back, and the function that unlocks it first. */
-  readonly release?: { readonly method: string; readonly replacement: string };
   /** The function that frees one session lock of an acquired connection. */
   readonly unlock?: string;
   readonly closure?: {
@@ -29,7 +25,6 @@ export const SQL_SUPPORT: Support = {
   newLockTx: 'NewLockTx',
   asPool: 'AsSQLDB',
   unlock: 'UnlockSQLConn',
-  release: { method: 'Close', replacement: 'ReleaseSQLConn' },
 };
 
 export function pgxSupport(major: 4 | 5): Support {
@@ -39,10 +34,8 @@ export function pgxSupport(major: 4 | 5): Support {
     imports: [path, `${path}/pgxpool`],
     newLockTx: `NewPgx${tag}LockTx`,
     since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
-    closeWaits: true,
     unlock: `UnlockPgx${tag}Conn`,
     asPool: `AsPgx${tag}Pool`,
-    release: { method: 'Release', replacement: `ReleasePgx${tag}Conn` },
     closure: {
       path,
       lockPool: `LockPool${tag}`,

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { loadGoParser } from '../go/parser.ts';
 import { packageChanges } from '../rewrite/compose.ts';
-import { whyNotGenerate } from '../support/obstacles.ts';
+import { whyNoNewRegistry, whyNotGenerate } from '../support/obstacles.ts';
 import { type Home, homeOf } from '../support/support.ts';
 import { surveyOf } from '../support/usage.ts';
 import { unique } from '../text/collections.ts';
@@ -39,7 +39,7 @@ export async function runGenerate(
   const { program } = session.analysis;
   const { used, first } = homesIn(session);
   const changes = (used.length > 0 ? used : [first]).flatMap((home) => {
-    const why = whyNotGenerate(program, home);
+    const why = whyNotGenerate(program, home) ?? whyNoNewRegistry(program, home, true);
     if (why) {
       const place = why.at ? `${session.show(why.at.file.path)}:${why.at.line}` : session.show(home.dir);
       throw new UserError(`${place}: ${why.reason}. ${why.recipe}`);

@@ -7,7 +7,7 @@ import { registryFaults } from '../keys/registry.ts';
 import { isInside } from '../project/workspace.ts';
 import { importName, importNamed, lookupIn, packageOf } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
-import { whyNotGenerate, whyNotImport } from '../support/obstacles.ts';
+import { whyNoNewRegistry, whyNotGenerate, whyNotImport } from '../support/obstacles.ts';
 import { type Home, homeOf } from '../support/support.ts';
 import { cached } from '../text/collections.ts';
 import { type Imported, refuse } from './fix.ts';
@@ -86,7 +86,10 @@ export function homeFor(program: Program, at: Node): Home {
 /** The generated package, for code that uses it with a driver or else only for keys. It gets what that code names. */
 export function support(program: Program, at: Node, driver?: Driver): Imported {
   const home = homeFor(program, at);
-  const obstacle = whyNotGenerate(program, home) ?? (driver && whyNotImport(program, home, driver));
+  const obstacle =
+    whyNotGenerate(program, home) ??
+    whyNoNewRegistry(program, home, false) ??
+    (driver && whyNotImport(program, home, driver));
   if (obstacle) refuse(obstacle.at ?? at, obstacle.reason, obstacle.recipe);
   return { ...imported(program, at, home.importPath, ['argus', 'arguslock']), support: { home } };
 }

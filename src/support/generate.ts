@@ -4,10 +4,11 @@ import type { GoFile } from '../go/file.ts';
 import { gofmt } from '../go/gofmt.ts';
 import { registryIn } from '../keys/registry.ts';
 import type { Program } from '../resolve/program.ts';
-import { cached, compare, groupBy, unique } from '../text/collections.ts';
+import { recent } from '../sql/cache.ts';
+import { compare, groupBy, unique } from '../text/collections.ts';
 import { type Needs, type Selected, select } from './select.ts';
 import { type Home, KEY_FILES, LOCK_FILE } from './support.ts';
-import { adapterFor, traitsOf } from './variants.ts';
+import { traitsOf } from './variants.ts';
 
 export const RELEASE: string = manifest.version;
 
@@ -73,12 +74,12 @@ export function draftOf(
   program: Program,
   home: Home,
   needs: Needs,
-): { selected: Selected[]; files: Map<string, string> } {
+): { selected: readonly Selected[]; files: Map<string, string> } {
   const { pooler } = program.scan.configs.at(home.dir);
   // The registry's pins belong to LockKey.
   const names = registryIn(program, home.dir) ? [...needs.names, 'LockKey'] : needs.names;
   const traits = [...traitsOf(home.module), ...(pooler ? ['admit'] : [])];
-  const selected = select({ ...needs, names }, traits, adapterFor(home.module));
+  const selected = select({ ...needs, names }, traits);
   const files = [...distribute(selected)].sort(([a], [b]) => compare(a, b));
   const header = headerFor(program, home);
   const comment = files[0]?.[0] === LOCK_FILE ? ABOUT_LOCKS : ABOUT_KEYS;
@@ -93,7 +94,7 @@ export function essenceOf(text: string): string {
   return text.replace(/^\/\/ Release \S+/m, '').replace(/\s+/g, '');
 }
 
-const formatted = new Map<string, string>();
+const formatted = recent((draft) => gofmt(draft) ?? draft);
 
 export interface GeneratedChange {
   readonly path: string;
@@ -108,7 +109,7 @@ export function generate(program: Program, home: Home, needs: Needs): GeneratedC
   return unique([...[...files.keys()].reverse(), ...present.keys()]).flatMap((name) => {
     const [before, draft] = [present.get(name), files.get(name)];
     if (before !== undefined && draft !== undefined && essenceOf(before) === essenceOf(draft)) return [];
-    const after = draft && cached(formatted, draft, () => gofmt(draft) ?? draft);
+    const after = draft && formatted(draft);
     return [{ path: join(home.dir, name), before, after }];
   });
 }

@@ -1,10 +1,11 @@
 import { basename, join, relative, sep } from 'node:path';
 import type { Driver } from '../drivers/driver.ts';
 import type { Node } from '../go/node.ts';
-import { registryFaults } from '../keys/registry.ts';
+import { REGISTRY_FILE, registryFaults, registryIn } from '../keys/registry.ts';
 import { requiresOlder } from '../project/modules.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { generatedFilesOf, RELEASE, releaseOf } from './generate.ts';
+import { library } from './library.ts';
 import { type Home, KEY_FILES, LOCK_FILE } from './support.ts';
 import { knownUsers, usesIn } from './usage.ts';
 
@@ -51,6 +52,23 @@ export const whyNotGenerate = remembered<Hindrance | undefined, Home>(undefined,
     }
   );
 });
+
+/** Code that names keys where there is no registry may have lost it, and a new one would not have its pins. */
+export function whyNoNewRegistry(program: Program, home: Home, isAsked: boolean): Hindrance | undefined {
+  if (registryIn(program, home.dir)) return undefined;
+  const isDeclared = (name: string): boolean =>
+    library().byName.has(name) || program.filesIn(home.dir).some((file) => file.declaring(name).length > 0);
+  const use = knownUsers(program, home)
+    .flatMap((file) => usesIn(program, home, file))
+    .find(({ name }) => !isDeclared(name) || (name === 'LockKey' && !isAsked));
+  return (
+    use && {
+      at: use.at,
+      reason: `the code uses ${use.name}, and the package has no registry ${REGISTRY_FILE} to give it its value`,
+      recipe: `Restore ${REGISTRY_FILE} from version control${use.name === 'LockKey' ? '; if there never was one, run `argus generate`' : ', or correct the name'}.`,
+    }
+  );
+}
 
 /** Why the package's code for a driver would not build in the module. */
 export function whyNotImport(program: Program, { module }: Home, driver: Driver): Hindrance | undefined {

@@ -1,6 +1,7 @@
 import { isExported } from '../go/syntax.ts';
-import { cached } from '../text/collections.ts';
+import { recent } from '../sql/cache.ts';
 import { isPruned, library, type Piece } from './library.ts';
+import { adapt } from './variants.ts';
 
 /** What some code asks of the generated package. runtime/doc.go tells how that chooses its declarations. */
 export interface Needs {
@@ -52,30 +53,21 @@ interface Mentions {
   readonly operands: string[];
 }
 
-const mentionsByCode = new Map<string, Mentions>();
-
-function mentionsIn(code: string): Mentions {
-  return cached(mentionsByCode, code, () => {
-    const found: Mentions = { names: [], members: [], operands: [] };
-    let last = '';
-    for (const [token, dot, word] of code.matchAll(/\/\/.*|"(?:\\.|[^"\\])*"|`[^`]*`|\.\.\.|(\.?)(\w+)|\S/g)) {
-      if (word !== undefined && !dot) found.names.push(word);
-      else if (word !== undefined) {
-        found.operands.push(last);
-        if (!isExported(word) || /^(?:l|\.?lock)$/.test(last)) found.members.push(word);
-      }
-      last = token;
+const mentionsIn = recent((code): Mentions => {
+  const found: Mentions = { names: [], members: [], operands: [] };
+  let last = '';
+  for (const [token, dot, word] of code.matchAll(/\/\/.*|"(?:\\.|[^"\\])*"|`[^`]*`|\.\.\.|(\.?)(\w+)|\S/g)) {
+    if (word !== undefined && !dot) found.names.push(word);
+    else if (word !== undefined) {
+      found.operands.push(last);
+      if (!isExported(word) || /^(?:l|\.?lock)$/.test(last)) found.members.push(word);
     }
-    return found;
-  });
-}
+    last = token;
+  }
+  return found;
+});
 
-/** The declarations that some needs reach, in the order of their source. */
-export function select(
-  needs: Needs,
-  traits: readonly string[],
-  adapt: (code: string, file: string) => string,
-): Selected[] {
+function choose(needs: Needs, traits: readonly string[]): Selected[] {
   const { pieces, byName, methodsOf } = library();
   const conditions = new Set(traits);
   const members = new Set(needs.members);
@@ -83,6 +75,7 @@ export function select(
     adapt(
       render(piece, (condition) => conditions.has(condition)),
       piece.source.name,
+      traits,
     );
   const reached = new Set<Piece>();
 
@@ -115,4 +108,11 @@ export function select(
       const code = codeOf(piece);
       return { piece, code, packages: mentionsIn(code).operands.filter((name) => piece.source.imports.has(name)) };
     });
+}
+
+const chosen = recent((request) => choose(...(JSON.parse(request) as Parameters<typeof choose>)));
+
+/** The declarations that some needs reach, in the order of their source. */
+export function select(needs: Needs, traits: readonly string[]): readonly Selected[] {
+  return chosen(JSON.stringify([needs, traits]));
 }

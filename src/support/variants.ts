@@ -58,20 +58,22 @@ export function forPgxV4(name: string, source: string): string {
   return name === 'pgx.go' ? v4 + V4_METHODS : v4;
 }
 
-/** The conditions of `//argus:with` that depend on a module's go.mod. */
+/** What a module's go.mod lets generated code use. These are conditions for `//argus:with` too. */
 export function traitsOf(module: Module): string[] {
-  return requiresOlder(module, PGX, 'v5.7.3') ? [] : ['pgx5.7.3'];
+  return [
+    ...['1.18', '1.21'].flatMap((release) => (goAtLeast(module, release) ? `go${release}` : [])),
+    ...['5.4.1', '5.7.3'].flatMap((release) => (requiresOlder(module, PGX, `v${release}`) ? [] : `pgx${release}`)),
+    // Below go 1.17, go.mod seldom lists pgconn, and Go then refuses to import it.
+    ...(module.requires.has(PGCONN) ? ['pgconn'] : []),
+  ];
 }
 
-/** Code as the releases in a module's go.mod can compile it. */
-export function adapterFor(module: Module): (code: string, file: string) => string {
-  return (code, file) => {
-    let text = requiresOlder(module, PGX, 'v5.4.1') ? withoutBeginQuery(code) : code;
-    // Below go 1.17, go.mod seldom lists pgconn, and Go then refuses to import it.
-    if (file.includes('pgxv4') && !module.requires.has(PGCONN)) text = text.replaceAll('pgconn.CommandTag', '[]byte');
-    if (!goAtLeast(module, '1.21')) text = text.replaceAll('context.WithoutCancel(', 'withoutCancel(');
-    return goAtLeast(module, '1.18')
-      ? text
-      : text.replace(/\/\/.*|"(?:\\.|[^"\\])*"|`[^`]*`|\bany\b/g, (token) => (token === 'any' ? 'interface{}' : token));
-  };
+/** Code of a file of runtime/ as a module with some traits can compile it. */
+export function adapt(code: string, file: string, traits: readonly string[]): string {
+  let text = traits.includes('pgx5.4.1') ? code : withoutBeginQuery(code);
+  if (file.includes('pgxv4') && !traits.includes('pgconn')) text = text.replaceAll('pgconn.CommandTag', '[]byte');
+  if (!traits.includes('go1.21')) text = text.replaceAll('context.WithoutCancel(', 'withoutCancel(');
+  return traits.includes('go1.18')
+    ? text
+    : text.replace(/\/\/.*|"(?:\\.|[^"\\])*"|`[^`]*`|\bany\b/g, (token) => (token === 'any' ? 'interface{}' : token));
 }
