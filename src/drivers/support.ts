@@ -7,6 +7,8 @@ export interface Support {
   readonly since?: { readonly module: string; readonly version: string };
   /** Gets the pool out of an interface value. */
   readonly asPool?: string;
+  /** The method that gives an acquired connection back. */
+  readonly release?: { readonly method: string };
   /** The function that frees one session lock of an acquired connection. */
   readonly unlock?: string;
   readonly closure?: {
@@ -25,6 +27,7 @@ export const SQL_SUPPORT: Support = {
   newLockTx: 'NewLockTx',
   asPool: 'AsSQLDB',
   unlock: 'UnlockSQLConn',
+  release: { method: 'Close' },
 };
 
 export function pgxSupport(major: 4 | 5): Support {
@@ -35,6 +38,7 @@ export function pgxSupport(major: 4 | 5): Support {
     newLockTx: `NewPgx${tag}LockTx`,
     since: major === 4 ? { module: path, version: 'v4.11.0' } : undefined,
     unlock: `UnlockPgx${tag}Conn`,
+    release: { method: 'Release' },
     asPool: `AsPgx${tag}Pool`,
     closure: {
       path,
