@@ -62,7 +62,7 @@ func (l *lease) shared(key []any) *lease {
 	if l.open == nil {
 		return l
 	}
-	first, _ := sharedLeases.LoadOrStore(fmt.Sprintf("%p %v", l.db, key), l)
+	first, _ := sharedLeases.LoadOrStore(keptName(l.db, key), l)
 	return first.(*lease)
 }
 

@@ -64,7 +64,7 @@ func pgxLeaseConn(ctx context.Context, pool pgxLeasePool) (*leaseConn, error) {
 		from = pool
 	}
 	conn, err := from.Acquire(ctx)
-	if isFull(err) {
+	if isFull(err) && pool.Stat().MaxConns() > 1 { // A pool of one would have none left, even to say that it is closed.
 		from = pool
 		conn, err = pool.Acquire(ctx)
 	}

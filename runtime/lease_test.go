@@ -3,9 +3,11 @@ package argus
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"net/url"
 	"testing"
 
+	"github.com/DATA-DOG/go-sqlmock"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jmoiron/sqlx"
 	"github.com/uptrace/bun"
@@ -31,7 +33,7 @@ func (l testLease) answer(t *testing.T, stmt string, key int64) (got bool) {
 	return got
 }
 
-// A leasePool has one connection. Its lease is the shared one if there is a key.
+// A leasePool is as small as can be. Its lease is the shared one if there is a key.
 type leasePool struct {
 	lease func(key ...any) testLease
 	ping  func(context.Context) error
@@ -66,7 +68,7 @@ func sqlLeases(db any) func(...any) testLease {
 var leasePools = map[string]func(*testing.T, url.URL) leasePool{
 	"pq": overSQL("postgres", func(_ *testing.T, db *sql.DB) func(...any) testLease { return sqlLeases(db) }),
 	"sqlx": overSQL("pgx/v5", func(_ *testing.T, db *sql.DB) func(...any) testLease {
-		return sqlLeases(sqlx.NewDb(db, "postgres"))
+		return func(key ...any) testLease { return sqlLeases(sqlx.NewDb(db, "postgres"))(key...) } // A new wrapper each time.
 	}),
 	"gorm": overSQL("pgx/v5", func(t *testing.T, db *sql.DB) func(...any) testLease {
 		orm := openGorm(t, db, true)
@@ -99,7 +101,11 @@ var leasePools = map[string]func(*testing.T, url.URL) leasePool{
 		}
 	}),
 	"pgx": func(t *testing.T, u url.URL) leasePool {
-		u = withParam(u, "pool_max_conns", "1")
+		size := "1"
+		if u.User.Username() != direct.User.Username() { // A role with a limit, from whose pool the lease borrows.
+			size = "2"
+		}
+		u = withParam(u, "pool_max_conns", size)
 		pool, err := pgxpool.New(ctxOf(t), u.String())
 		must(t, err)
 		t.Cleanup(pool.Close)
@@ -237,4 +243,33 @@ func TestLeaseSparesOtherLocksOfItsConnection(t *testing.T) {
 	l.Unlock()
 	equal(t, "holders", [2]int64{holders(t, key), holders(t, other)}, [2]int64{0, 1})
 	equal(t, "the pool's limit", db.Stats().MaxOpenConnections, 1)
+}
+
+func TestLeaseNeedsNoExpectationOfAMock(t *testing.T) {
+	t.Parallel()
+	db, mock, err := sqlmock.New(sqlmock.MonitorPingsOption(true), sqlmock.QueryMatcherOption(sqlmock.QueryMatcherEqual))
+	must(t, err)
+	defer db.Close()
+	l := sqlLeases(db)(1)
+	for _, answer := range []bool{true, true, false} {
+		mock.ExpectQuery(leaseTry).WithArgs(1).WillReturnRows(sqlmock.NewRows([]string{"got"}).AddRow(answer))
+		equal(t, "try", l.answer(t, leaseTry, 1), answer)
+	}
+	mock.ExpectExec(leaseUnlock).WithArgs(1).WillReturnResult(sqlmock.NewResult(0, 0))
+	must(t, l.send(ctxOf(t), leaseUnlock, 1))
+	must(t, mock.ExpectationsWereMet())
+}
+
+func TestLeaseBorrowsWhenTheServerHasNoMore(t *testing.T) {
+	eachLeasePool(t, func(t *testing.T, open func(url.URL) leasePool, key int64) {
+		u := direct
+		u.User = url.User(fmt.Sprintf("%s_lease%d", direct.Path[1:], key))
+		must(t, errOf(admin.Exec("CREATE ROLE "+u.User.Username()+" LOGIN CONNECTION LIMIT 1")))
+		t.Cleanup(func() { must(t, errOf(admin.Exec("DROP ROLE "+u.User.Username()))) })
+		pool := open(u)
+		must(t, pool.ping(ctxOf(t)))
+		equal(t, "try", pool.lease(key).answer(t, leaseTry, key), true)
+		pool.close()
+		eventually(t, "the lock is free", func() bool { return holders(t, key) == 0 })
+	})
 }
