@@ -55,6 +55,10 @@ export interface Tenure {
 /** `asked`: the lock was asked for in this round of a loop. `held`: it was not. */
 type Mode = 'free' | 'asked' | 'held' | 'freed';
 
+/** Each run walks all that lies between its function and the lock. Past either limit, the tenure is unknown. */
+const MAX_HEIGHT = 5;
+const MAX_RUNS = 16;
+
 export function tenureOf(program: Program, locks: readonly LockSite[], unlocks: readonly LockSite[]): Tenure {
   const sites = new Map([...locks, ...unlocks].map((site) => [site.call, site]));
   const approach = approachTo(program, [...sites.keys()]);
@@ -128,12 +132,17 @@ export function tenureOf(program: Program, locks: readonly LockSite[], unlocks: 
     return endsIn('asked', 'held');
   };
 
-  const functions = new Set(locks.map(({ call }) => enclosingFunction(call)).filter(isDefined));
-  for (const fn of functions) {
+  /** Each function that the lock can be held in, with how many calls away from the lock it is. */
+  const heights = new Map(locks.flatMap(({ call }) => enclosingFunction(call) ?? []).map((fn) => [fn, 0]));
+  let runs = 0;
+  for (const [fn, height] of heights) {
+    if (height > MAX_HEIGHT || ++runs > MAX_RUNS) unknown ??= fn;
+    if (unknown) break;
     if (!run(fn)) continue;
     const { callers, isComplete } = callersOf(program, fn);
     if (!isComplete) unseen ??= fn;
-    for (const caller of callers.map(({ call }) => enclosingFunction(call)).filter(isDefined)) functions.add(caller);
+    for (const caller of callers.map(({ call }) => enclosingFunction(call)).filter(isDefined))
+      cached(heights, caller, () => height + 1);
   }
   return {
     reigns: [...reigns.values()],
