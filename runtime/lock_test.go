@@ -135,17 +135,21 @@ func TestUserTimeoutsStillApply(t *testing.T) {
 	})
 }
 
+// The index waits for every older snapshot in the database, so no other test runs meanwhile.
 func TestCreateIndexConcurrentlyUnderTheLock(t *testing.T) {
-	each(t, func(t *testing.T, a adapter) {
-		p, other, key, table := a.open(t, direct, 2), a.open(t, direct, 2), newKey(), newTable(t)
-		var waiter func() error
-		must(t, p.with(ctxOf(t), key, func() error {
-			waiter = async(t, func() error { return other.with(ctxOf(t), key, nothing) })
-			eventually(t, "the lock is awaited", func() bool { return waiters(t, key) == 1 })
-			return p.exec(ctxOf(t), "CREATE INDEX CONCURRENTLY ON "+table+" (n)")
-		}))
-		must(t, waiter())
-	})
+	for _, a := range adapters {
+		t.Run(a.name, func(t *testing.T) {
+			t.Parallel()
+			p, other, key, table := a.open(t, direct, 2), a.open(t, direct, 2), newKey(), newTable(t)
+			var waiter func() error
+			must(t, p.with(ctxOf(t), key, func() error {
+				waiter = async(t, func() error { return other.with(ctxOf(t), key, nothing) })
+				eventually(t, "the lock is awaited", func() bool { return waiters(t, key) == 1 })
+				return p.exec(ctxOf(t), "CREATE INDEX CONCURRENTLY ON "+table+" (n)")
+			}))
+			must(t, waiter())
+		})
+	}
 }
 
 func TestSurvivesIdleInTransactionTimeout(t *testing.T) {
