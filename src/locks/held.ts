@@ -8,7 +8,7 @@ import { isInert } from '../resolve/effects.ts';
 import { calleesOf } from '../resolve/origins.ts';
 import type { Program } from '../resolve/program.ts';
 import { typeOf } from '../resolve/types.ts';
-import { cached, isDefined, reachable } from '../text/collections.ts';
+import { cached, reachable } from '../text/collections.ts';
 import type { Facts } from './analyse.ts';
 import { lifeOf } from './connection.ts';
 import { outcomesOf } from './section.ts';
@@ -40,39 +40,43 @@ export function usesGeneratedPackage(program: Program, { query }: LockSite): boo
   return guards.length > 0 || sources.some(({ subject }) => isGenerated(subject));
 }
 
-/** The steps between a transaction lock and the end of its transaction, in its function and in the callers that own it. */
+/** The steps between a transaction lock and the end of its transaction, in its function and in the callers that hand it over. */
 function stepsInTransaction(program: Program, site: LockSite): Set<Node> {
-  const life = lifeOf(program, site.query.handle.root);
-  const ends = new Set(life.calls('end'));
-  const steps = new Set<Node>();
+  const { sources, uses, calls } = lifeOf(program, site.query.handle.root);
+  const ends = new Set(calls('end'));
+  // A function that begins a transaction ends its own. Any other that ends one is a helper, which may end ours.
+  const owners = new Set(sources.map(({ call }) => call.declaration));
+  const inHelpers = new Set([...ends].filter(({ declaration }) => !owners.has(declaration)));
   const ending = new Map<Node, boolean>();
   const mayEnd = (step: Node): boolean =>
-    cached(
-      ending,
-      step,
-      () => ends.size > 0 && descentFrom(program, callsInSteps([step])).calls.some((call) => ends.has(call)),
-    );
-  const machine: Machine<'free' | 'held' | 'ended'> = {
-    approach: approachTo(program, [site.call]),
-    events: new Set([site.call]),
-    react: (_, { mode }) => outcomesOf(site, 'held', mode),
-    visit(step, mode) {
-      if (mode !== 'held') return mode;
-      if (mayEnd(step)) return 'ended';
-      steps.add(step);
-      return mode;
-    },
-    detach: (before) => before,
-  };
-  reachable([enclosingFunction(site.call)].filter(isDefined), (fn) => {
+    cached(ending, step, () => {
+      const own = callsInSteps([step]);
+      return (
+        own.some((call) => ends.has(call)) ||
+        (inHelpers.size > 0 && descentFrom(program, own).calls.some((call) => inHelpers.has(call)))
+      );
+    });
+  const users = new Set([...uses].map(({ declaration }) => declaration));
+  const steps = new Set<Node>();
+  reachable([site.call], (locking) => {
+    const fn = enclosingFunction(locking);
+    if (!fn) return [];
+    const machine: Machine<'free' | 'held' | 'ended'> = {
+      approach: { functions: new Set(), callees: new Map() },
+      events: new Set([locking]),
+      react: (_, { mode }) => outcomesOf(site, 'held', mode),
+      visit(step, mode) {
+        if (mode !== 'held') return mode;
+        if (mayEnd(step)) return 'ended';
+        steps.add(step);
+        return mode;
+      },
+    };
     const { exits } = solve(program, machine, { fn }, 'free');
-    const isLeftOpen =
-      life.sources.length > 0 &&
-      life.sources.every(({ callback }) => callback !== fn) &&
-      exits.every(({ mode }) => mode !== 'ended');
+    const isLeftOpen = sources.every(({ callback }) => callback !== fn) && exits.every(({ mode }) => mode !== 'ended');
     return (isLeftOpen ? callersOf(program, fn).callers : [])
-      .filter(({ isHanded, isCertain }) => isCertain && !isHanded)
-      .flatMap(({ call }) => enclosingFunction(call) ?? []);
+      .filter(({ call, isHanded, isCertain }) => isCertain && !isHanded && users.has(call.declaration))
+      .map(({ call }) => call);
   });
   return steps;
 }

@@ -71,7 +71,8 @@ export function starvationOf(facts: Facts, { site, span }: HeldLock): Starvation
   const { program } = facts;
   const { fn, query } = site;
   if (fn.isTry || fn.shared || !/^(?:conn|tx)$/.test(query.handle.role)) return undefined;
-  if (usesGeneratedPackage(program, site)) return undefined;
+  const mayHaveLimit = query.handle.driver?.name.startsWith('pgx') || program.scan.sizingPools.length > 0;
+  if (!mayHaveLimit || usesGeneratedPackage(program, site)) return undefined;
   const life = lifeOf(program, query.handle.root);
   const pooled = life.sources.filter(({ handle }) => handle.role === 'pool' && !handle.assumed);
   if (pooled.length === 0) return undefined;
