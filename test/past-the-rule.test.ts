@@ -23,7 +23,8 @@ let outcomes;
 beforeAll(async () => {
   const project = new Project(sourcesOf('past-the-rule', 'internal/', 'internal/after/'));
   await project.commit();
-  expect((await project.json('fix', '--yes', '--unsafe-fixes')).errors).toEqual([]);
+  const flags = /^flags: (.*)/m.exec(read('fixtures/past-the-rule.txtar'))[1].split(' ');
+  expect((await project.json('fix', '--yes', '--unsafe-fixes', ...flags)).errors).toEqual([]);
   project.write({
     ...sourcesOf('past-the-rule', 'internal/', 'internal/before/'),
     ...sourcesOf('past-the-rule-sound', 'internal/sound/', 'internal/sound/'),

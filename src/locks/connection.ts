@@ -3,7 +3,7 @@ import type { Node } from '../go/node.ts';
 import { asParameter, callTaking, selectionFrom } from '../go/syntax.ts';
 import { type CallEffect, effectOf } from '../resolve/effects.ts';
 import { callsOf, destinationsOf, parameterReceiving, readsOf } from '../resolve/forward.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { type Origins, originsOf } from '../resolve/origins.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { functionCalled, referentOf } from '../resolve/types.ts';
 import { reachable } from '../text/collections.ts';
@@ -43,7 +43,8 @@ function sourceAt(program: Program, call: Node, effects: readonly Effect[], call
   return found && effects.includes(found.effect) ? [{ ...found, call, callback }] : [];
 }
 
-export const lifeOf = remembered<Life | undefined>(undefined, (program, handle): Life => {
+/** Where a handle comes from. This costs far less than its whole life, which follows it forwards too. */
+export function birthOf(program: Program, handle: Node): Pick<Life, 'sources' | 'isComplete'> & { origins: Origins } {
   const origins = originsOf(program, handle, (node) => {
     const inner = unwrapped(program, node);
     return inner && [inner];
@@ -54,7 +55,12 @@ export const lifeOf = remembered<Life | undefined>(undefined, (program, handle):
     const { handedTo = [], asCallback = [] } = fn ? callsOf(program, fn) : {};
     return [...handedTo, ...asCallback].flatMap((call) => sourceAt(program, call, ['lend', 'transact'], fn));
   });
+  const isComplete = made.length === origins.sources.length && lent.every((sources) => sources.length > 0);
+  return { sources: [...made, ...lent.flat()], isComplete, origins };
+}
 
+export const lifeOf = remembered<Life | undefined>(undefined, (program, handle): Life => {
+  const { sources, isComplete, origins } = birthOf(program, handle);
   const carrying = (node: Node): Node | undefined => {
     const outer = selectionFrom(node)?.node;
     return outer && unwrapped(program, outer) ? outer : undefined;
@@ -72,8 +78,8 @@ export const lifeOf = remembered<Life | undefined>(undefined, (program, handle):
     return node && found?.subject === use ? [{ node, effect: found.effect }] : [];
   });
   return {
-    sources: [...made, ...lent.flat()],
-    isComplete: made.length === origins.sources.length && lent.every((sources) => sources.length > 0),
+    sources,
+    isComplete,
     uses,
     calls: (...effects) => acting.filter(({ effect }) => effects.includes(effect)).map(({ node }) => node),
     guards: [...uses]

@@ -1,16 +1,19 @@
 import { basename } from 'node:path';
+import type { Effect } from '../drivers/driver.ts';
 import { approachTo, callersOf, descentFrom } from '../flow/calls.ts';
 import { callsInSteps } from '../flow/graph.ts';
 import { type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { enclosingFunction } from '../go/syntax.ts';
-import { isInert } from '../resolve/effects.ts';
+import { argumentsOf, asParameter, calledName, enclosingFunction } from '../go/syntax.ts';
+import { effectOf, isInert } from '../resolve/effects.ts';
+import { argumentFor } from '../resolve/forward.ts';
 import { calleesOf } from '../resolve/origins.ts';
-import type { Program } from '../resolve/program.ts';
-import { typeOf } from '../resolve/types.ts';
-import { cached, reachable } from '../text/collections.ts';
+import { type Program, remembered } from '../resolve/program.ts';
+import { TooLarge, textsOf } from '../resolve/strings.ts';
+import { referentOf, typeOf } from '../resolve/types.ts';
+import { cached } from '../text/collections.ts';
 import type { Facts } from './analyse.ts';
-import { lifeOf } from './connection.ts';
+import { birthOf, lifeOf } from './connection.ts';
 import { outcomesOf } from './section.ts';
 import type { LockSite } from './sites.ts';
 import type { Span } from './spans.ts';
@@ -30,55 +33,54 @@ export function heldLocks({ pairing, verdicts }: Facts): HeldLock[] {
 }
 
 /** Whether the generated package holds or frees the lock. */
-export function usesGeneratedPackage(program: Program, { query }: LockSite): boolean {
+export function usesGeneratedPackage(program: Program, { query, fn }: LockSite): boolean {
   const isGenerated = (node: Node): boolean => {
     const type = typeOf(program, node);
     return type?.kind === 'named' && type.spec.file.isSupport;
   };
   if (isGenerated(query.handle.root)) return true;
-  const { sources, guards } = lifeOf(program, query.handle.root);
-  return guards.length > 0 || sources.some(({ subject }) => isGenerated(subject));
+  if (birthOf(program, query.handle.root).sources.some(({ subject }) => isGenerated(subject))) return true;
+  return fn.scope === 'session' && lifeOf(program, query.handle.root).guards.length > 0;
 }
 
-/** The steps between a transaction lock and the end of its transaction, in its function and in the callers that hand it over. */
+/** Whether a call may end a transaction that it has not begun: itself, or in a helper that begins none. */
+const mayEnd = remembered<boolean>(false, (program, call) => {
+  const has = (each: Node, effect: Effect): boolean => effectOf(program, each)?.effect === effect;
+  const beginsOne = ({ declaration }: Node): boolean =>
+    declaration.root?.find('call_expression').some((each) => has(each, 'begin')) === true;
+  return descentFrom(program, [call]).calls.some((each) => has(each, 'end') && (each === call || !beginsOne(each)));
+});
+
+/** The steps between a transaction lock and the end of its transaction, in its function and in the callers that pass it in. */
 function stepsInTransaction(program: Program, site: LockSite): Set<Node> {
-  const { sources, uses, calls } = lifeOf(program, site.query.handle.root);
-  const ends = new Set(calls('end'));
-  // A function that begins a transaction ends its own. Any other that ends one is a helper, which may end ours.
-  const owners = new Set(sources.map(({ call }) => call.declaration));
-  const inHelpers = new Set([...ends].filter(({ declaration }) => !owners.has(declaration)));
-  const ending = new Map<Node, boolean>();
-  const mayEnd = (step: Node): boolean =>
-    cached(ending, step, () => {
-      const own = callsInSteps([step]);
-      return (
-        own.some((call) => ends.has(call)) ||
-        (inHelpers.size > 0 && descentFrom(program, own).calls.some((call) => inHelpers.has(call)))
-      );
-    });
-  const users = new Set([...uses].map(({ declaration }) => declaration));
   const steps = new Set<Node>();
-  reachable([site.call], (locking) => {
+  const transactions = new Map([[site.call, site.query.handle.root]]);
+  for (const [locking, tx] of transactions) {
     const fn = enclosingFunction(locking);
-    if (!fn) return [];
+    if (!fn) continue;
     const machine: Machine<'free' | 'held' | 'ended'> = {
       approach: { functions: new Set(), callees: new Map() },
       events: new Set([locking]),
       react: (_, { mode }) => outcomesOf(site, 'held', mode),
       visit(step, mode) {
         if (mode !== 'held') return mode;
-        if (mayEnd(step)) return 'ended';
+        if (!step.is('defer_statement') && callsInSteps([step]).some((call) => mayEnd(program, call))) return 'ended';
         steps.add(step);
         return mode;
       },
     };
-    const { exits } = solve(program, machine, { fn }, 'free');
-    const isLeftOpen = sources.every(({ callback }) => callback !== fn) && exits.every(({ mode }) => mode !== 'ended');
-    return (isLeftOpen ? callersOf(program, fn).callers : [])
-      .filter(({ call, isHanded, isCertain }) => isCertain && !isHanded && users.has(call.declaration))
-      .map(({ call }) => call);
-  });
+    solve(program, machine, { fn }, 'free');
+    for (const { call, isHanded, isCertain } of isParameter(program, tx) ? callersOf(program, fn).callers : []) {
+      const passed = isCertain && !isHanded && !mayEnd(program, call) && argumentFor(program, tx, call);
+      if (passed && !transactions.has(call)) transactions.set(call, passed);
+    }
+  }
   return steps;
+}
+
+function isParameter(program: Program, node: Node): boolean {
+  const declared = referentOf(program, node);
+  return declared !== undefined && asParameter(declared) !== undefined;
 }
 
 export interface Work {
@@ -120,4 +122,16 @@ export function workUnder({ program, pairing }: Facts, { site, span }: HeldLock)
 /** Where some code is, for a message. */
 export function placeIn({ file, line }: Node): string {
   return `${basename(file.path)}:${line}`;
+}
+
+/** The SQL that a library's query can be seen to send. */
+export function sqlOf(program: Program, call: Node): string[] {
+  const method = effectOf(program, call)?.handle.driver?.queries[calledName(call)];
+  const sql = method && argumentsOf(call)[method.sql];
+  try {
+    return sql ? textsOf(program, sql).map(({ value }) => value) : [];
+  } catch (error) {
+    if (error instanceof TooLarge) return [];
+    throw error;
+  }
 }

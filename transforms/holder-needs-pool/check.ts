@@ -2,7 +2,7 @@ import { approachTo, callersOf } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { argumentsOf, calleeOf, callTaking, enclosingFunction, selectionFrom } from '../../src/go/syntax.ts';
 import type { Facts } from '../../src/locks/analyse.ts';
-import { type Life, lifeOf, type Source } from '../../src/locks/connection.ts';
+import { birthOf, lifeOf, type Source } from '../../src/locks/connection.ts';
 import { crowdsAt } from '../../src/locks/crowds.ts';
 import { type HeldLock, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
@@ -56,10 +56,10 @@ function isLimited(program: Program, { handle }: Source): boolean {
 }
 
 /** Whether code on the way to a call can tell that there is a holder, and so may go to the pool only when there is none. */
-function mayPreferHolder(program: Program, { uses }: Life, second: Node, through: Node): boolean {
+function mayPreferHolder(program: Program, holder: Node, second: Node, through: Node): boolean {
   if (second === through) return false;
   const { functions } = approachTo(program, [second]);
-  return [...uses].some((use) => {
+  return [...lifeOf(program, holder).uses].some((use) => {
     const taking = callTaking(use);
     if (taking && qualifiedName(program, calleeOf(taking)) === 'context.WithValue') return true;
     const fn = enclosingFunction(use);
@@ -73,8 +73,9 @@ export function starvationOf(facts: Facts, { site, span }: HeldLock): Starvation
   if (fn.isTry || fn.shared || !/^(?:conn|tx)$/.test(query.handle.role)) return undefined;
   const mayHaveLimit = query.handle.driver?.name.startsWith('pgx') || program.scan.sizingPools.length > 0;
   if (!mayHaveLimit || usesGeneratedPackage(program, site)) return undefined;
-  const life = lifeOf(program, query.handle.root);
-  const pooled = life.sources.filter(({ handle }) => handle.role === 'pool' && !handle.assumed);
+  const pooled = birthOf(program, query.handle.root).sources.filter(
+    ({ handle }) => handle.role === 'pool' && !handle.assumed,
+  );
   if (pooled.length === 0) return undefined;
 
   const work = workUnder(facts, { site, span });
@@ -85,7 +86,7 @@ export function starvationOf(facts: Facts, { site, span }: HeldLock): Starvation
     if (!source || !pooled.every((each) => each.call !== second && isSamePool(program, each.handle.root, handle.root)))
       continue;
     const through = work.through(second);
-    if (!through || mayPreferHolder(program, life, second, through)) continue;
+    if (!through || mayPreferHolder(program, query.handle.root, second, through)) continue;
     return crowdsAt(program, site).length > 0 && isLimited(program, source)
       ? { site, span, source, second, through }
       : undefined;

@@ -28,6 +28,7 @@ export const lockInWhereLimit: Rule<'lock-in-where-limit', { site: LockSite }> =
   title: 'Lock function filters rows before ORDER BY and LIMIT',
   harm: 'PostgreSQL may filter every row before it sorts them, so the statement locks rows that it never returns. Other workers find nothing to do, and the lock table can fill.',
   remedy: 'Sort in a subquery, and lock its rows outside it.',
+  isOptIn: true,
 
   check: ({ sites }) =>
     sites

@@ -39,6 +39,7 @@ export const sharedConnection: Rule<'shared-connection', HeldLock> = {
   title: 'Goroutines share the session that holds the lock',
   harm: 'A session may take its own lock again. Goroutines that share one connection therefore all get the lock at once, and it keeps out only other processes.',
   remedy: 'Give each holder a transaction, or a connection, of its own.',
+  isOptIn: true,
 
   check: (facts) =>
     heldLocks(facts).flatMap((lock) => {

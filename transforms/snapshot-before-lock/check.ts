@@ -3,13 +3,13 @@ import type { Node } from '../../src/go/node.ts';
 import { argumentsOf, enclosingFunction } from '../../src/go/syntax.ts';
 import { identityOf } from '../../src/keys/key.ts';
 import type { Facts } from '../../src/locks/analyse.ts';
-import { lifeOf, type Source } from '../../src/locks/connection.ts';
-import { type HeldLock, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
+import { birthOf, lifeOf, type Source } from '../../src/locks/connection.ts';
+import { type HeldLock, sqlOf, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
 import { sqlSentBy } from '../../src/locks/session-state.ts';
+import { effectOf } from '../../src/resolve/effects.ts';
 import { originsOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { textsOf } from '../../src/resolve/strings.ts';
 import { externalName, typeOf } from '../../src/resolve/types.ts';
 import { readStatement } from '../../src/sql/statement.ts';
 import { nodesIn } from '../../src/sql/tree.ts';
@@ -50,11 +50,8 @@ function isContext(program: Program, node: Node): boolean {
 
 /** Whether a call sends a SELECT from a table that locks no rows. One that does fails if they have changed, and is not misled. */
 function readsTable(program: Program, call: Node): boolean {
-  return argumentsOf(call)
-    .filter((argument) => !isContext(program, argument))
-    .slice(0, 2)
-    .flatMap((argument) => textsOf(program, argument))
-    .flatMap(({ value }) => nodesIn(readStatement(value).tree, 'SelectStmt'))
+  return sqlOf(program, call)
+    .flatMap((value) => nodesIn(readStatement(value).tree, 'SelectStmt'))
     .some(({ fromClause, lockingClause }) => !lockingClause && nodesIn(fromClause, 'RangeVar').length > 0);
 }
 
@@ -62,14 +59,14 @@ export function staleReadOf(facts: Facts, { site, span }: HeldLock): StaleRead |
   const { program } = facts;
   const { call, fn, query, keys } = site;
   if (fn.isTry || query.handle.role !== 'tx' || usesGeneratedPackage(program, site)) return undefined;
-  const life = lifeOf(program, query.handle.root);
-  const queries = life.calls('query');
+  const { sources } = birthOf(program, query.handle.root);
   const isBefore = (other: Node): boolean => other.declaration === call.declaration && other.end <= call.start;
-  const set = queries
-    .filter(isBefore)
+  const isOnIt = (other: Node): boolean => effectOf(program, other)?.handle.root.text === query.handle.root.text;
+  const set = (span.fn?.find('call_expression') ?? [])
+    .filter((other) => isBefore(other) && isOnIt(other))
     .flatMap((other) => sqlSentBy(program, other))
     .flatMap(({ isolation }) => isolation ?? []);
-  const repeatable = life.sources.filter((source) =>
+  const repeatable = sources.filter((source) =>
     set.length > 0 ? set.every((level) => level === 'repeatable read') : asksForRepeatableRead(program, source),
   );
   if (repeatable.length === 0) return undefined;
@@ -82,17 +79,18 @@ export function staleReadOf(facts: Facts, { site, span }: HeldLock): StaleRead |
     return undefined;
 
   const work = workUnder(facts, { site, span });
+  const queries = lifeOf(program, query.handle.root).calls('query');
   const reads = work.all.filter((each) => queries.includes(each) && readsTable(program, each));
   // Where transactions of several levels come here, the lock and the read must both be in reach of the one at fault.
   const { functions } = approachTo(program, [call]);
   for (const source of repeatable) {
     const owner = source.callback ?? enclosingFunction(source.call);
     const isOwn = (through: Node): boolean =>
-      repeatable.length === life.sources.length ||
+      repeatable.length === sources.length ||
       (owner !== undefined &&
         functions.has(owner) &&
         [owner, span.fn].includes(enclosingFunction(through)) &&
-        life.sources.every((other) => repeatable.includes(other) || !other.call.within(owner)));
+        sources.every((other) => repeatable.includes(other) || !other.call.within(owner)));
     const read = reads.find((each) => {
       const through = work.through(each);
       return through && isOwn(through);

@@ -1,9 +1,7 @@
 import { nextLineStart } from '../../src/go/layout.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syntax.ts';
-import { type HeldLock, heldLocks, placeIn, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
-import { sqlSentBy } from '../../src/locks/session-state.ts';
-import { effectOf } from '../../src/resolve/effects.ts';
+import { type HeldLock, heldLocks, placeIn, sqlOf, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
 import { referencesTo } from '../../src/resolve/references.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { checkAfter, testsError } from '../../src/rewrite/errors.ts';
@@ -12,6 +10,7 @@ import { editSql } from '../../src/rewrite/sql-edits.ts';
 import { indentOf, insertAt, insertBefore, replace } from '../../src/rewrite/statements.ts';
 import { freshLocal, imported } from '../../src/rewrite/symbols.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
+import { sqlEffectsOf } from '../../src/sql/effects.ts';
 
 const BY_HAND = 'Call pg_try_advisory_lock in a loop, outside any transaction, and sleep in Go between the tries.';
 
@@ -35,10 +34,7 @@ export const waiterIndexDeadlock: Rule<'waiter-index-deadlock', HeldLock> = {
       if (fn.shared || usesGeneratedPackage(program, site)) return [];
       const work = workUnder(facts, { site, span });
       const build = work.all.find(
-        (each) =>
-          effectOf(program, each)?.effect === 'query' &&
-          sqlSentBy(program, each).some(({ concurrently }) => concurrently) &&
-          work.through(each),
+        (each) => sqlOf(program, each).some((sql) => sqlEffectsOf(sql).concurrently) && work.through(each),
       );
       if (!build) return [];
       const message = `a second caller waits in ${fn.name} with a snapshot, and the holder's CONCURRENTLY statement (${placeIn(build)}) waits for it`;
