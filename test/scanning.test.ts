@@ -62,6 +62,7 @@ describe.concurrent("Go's rules", () => {
     'switch ; {\n\t}',
     'switch ; id {\n\t}',
     'if ; id > 0 {\n\t}',
+    'f := new(func(int64))\n\tgo (*f)(id)\n\tgo (func(int64))(nil)(id)\n\tgo [1]func(int64){}[0](id)',
     '_ = interface{ M() }.M',
     '_ = (interface{ M() }).M',
     '_ = struct{ error }.Error',
@@ -71,6 +72,13 @@ describe.concurrent("Go's rules", () => {
     const report = await project.json('fix', '--yes');
     expect([report.errors, report.fixed.length]).toEqual([[], 1]);
     await project.must('go', ['build', './...'], { env: GO_ENV });
+  });
+
+  test('deferring what is no call is a syntax error', async ({ expect }) => {
+    const project = new Project({ 'a/a.go': goFile('a', pooled('Run').replace('defer ', 'defer *')) });
+    expect((await project.json('check')).errors).toMatchObject([
+      { line: 9, message: expect.stringContaining('need a call') },
+    ]);
   });
 
   test('a word that is still being typed does not hide the function before it', async ({ expect }) => {

@@ -107,5 +107,9 @@ function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => nu
   ) {
     return new ParseFailure((file.children[1] ?? file).start, 'the Go code does not parse');
   }
-  return root;
+  // The grammar lets any expression be deferred or started, and Go only a call.
+  const notCall = root
+    .find('defer_statement', 'go_statement')
+    .find(({ children }) => !children[0]?.is('call_expression'));
+  return notCall ? new ParseFailure(notCall.start, 'the Go code does not parse: defer and go need a call') : root;
 }
