@@ -143,7 +143,7 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   const runs = new Map<Node, Run>();
   /** `cause` is what will be reported if no caller settles the lock. */
   const climb = (fn: Node, cause: Lapse | undefined): void => {
-    if (runs.has(fn)) return;
+    if (runs.has(fn) || lapses.some(({ how }) => how === 'unknown')) return;
     const { exits, held, lapses: own, takesLock } = cached(runs, fn, () => run(fn));
     const holding = exits.find(({ mode, isPanic }) => mode === 'held' && !isPanic);
     const isHolder = takesLock && exits.some(({ mode }) => mode === 'freed' || mode === 'handed');

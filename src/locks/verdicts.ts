@@ -185,7 +185,7 @@ function answerOfIdleTry(
 }
 
 /** Whether a function begins a transaction, ends it again, and then tells its caller that it has the lock. */
-function endsBeforeItsAnswer(program: Program, site: LockSite, span: Span): boolean {
+export function endsBeforeItsAnswer(program: Program, site: LockSite, span: Span): boolean {
   const { fn } = span;
   if (!fn || !site.fn.isTry || site.query.statement.doesWork) return false;
   const life = lifeOf(program, site.query.handle.root);

@@ -7,6 +7,7 @@ import { type Life, lifeOf } from '../../src/locks/connection.ts';
 import { callsIn } from '../../src/locks/section.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, type Span } from '../../src/locks/spans.ts';
+import { endsBeforeItsAnswer } from '../../src/locks/verdicts.ts';
 import { isInert } from '../../src/resolve/effects.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
@@ -102,6 +103,12 @@ const endsWithTheUnlock: Condition<InTransaction> = ({ program }, { span, life }
 
 export function transactionForm(context: Context, site: LockSite, span: Span): Fix {
   const { program } = context;
+  if (endsBeforeItsAnswer(program, site, span))
+    refuse(
+      site.call,
+      'its transaction ends before the function returns its answer, so a transaction lock would guard nothing',
+      'Let the caller hold the lock: see "Writing a new lock" in the documentation.',
+    );
   for (const lock of span.locks) {
     requireEditable(program, lock.call, lock.query.sql.file);
     requireUnnamedColumn(context, lock);
