@@ -85,7 +85,7 @@ export interface Solution<Mode extends string> {
 }
 
 /** Past this many steps in one walk, the answer is that it is unknown. */
-const MAX_STEPS = 100_000;
+const MAX_STEPS = 20_000;
 /** So it is at a call that can run more than this many of the functions that are followed. */
 const MAX_TARGETS = 4;
 
