@@ -4,13 +4,13 @@ import { approachTo, callersOf, descentFrom } from '../flow/calls.ts';
 import { callsInSteps } from '../flow/graph.ts';
 import { type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { argumentsOf, asParameter, calledName, enclosingFunction } from '../go/syntax.ts';
+import { argumentsOf, asParameter, calledName, callTaking, enclosingFunction } from '../go/syntax.ts';
 import { effectOf, isInert } from '../resolve/effects.ts';
 import { argumentFor } from '../resolve/forward.ts';
-import { calleesOf } from '../resolve/origins.ts';
+import { calleesOf, originsOf } from '../resolve/origins.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { TooLarge, textsOf } from '../resolve/strings.ts';
-import { referentOf, typeOf } from '../resolve/types.ts';
+import { functionCalled, referentOf, typeOf } from '../resolve/types.ts';
 import { cached } from '../text/collections.ts';
 import type { Facts } from './analyse.ts';
 import { birthOf, lifeOf } from './connection.ts';
@@ -124,12 +124,22 @@ export function placeIn({ file, line }: Node): string {
   return `${basename(file.path)}:${line}`;
 }
 
-/** The SQL that a library's query can be seen to send. */
-export function sqlOf(program: Program, call: Node): string[] {
+/**
+ * The SQL that a library's query can be seen to send as part of some work, which may take it from a list.
+ * What other code hands to the same helper is left out.
+ */
+export function sqlOf(program: Program, call: Node, { all }: Work): string[] {
   const method = effectOf(program, call)?.handle.driver?.queries[calledName(call)];
   const sql = method && argumentsOf(call)[method.sql];
+  if (!sql) return [];
+  const isFromElsewhere = (node: Node): boolean => {
+    const taking = callTaking(node);
+    const helper = taking && !all.includes(taking) ? functionCalled(program, taking) : undefined;
+    return helper !== undefined && all.some((each) => functionCalled(program, each) === helper);
+  };
+  const { sources } = originsOf(program, sql, (node) => (isFromElsewhere(node) ? [] : undefined));
   try {
-    return sql ? textsOf(program, sql).map(({ value }) => value) : [];
+    return sources.flatMap((source) => textsOf(program, source, false)).map(({ value }) => value);
   } catch (error) {
     if (error instanceof TooLarge) return [];
     throw error;

@@ -1,3 +1,4 @@
+import { commentsOn } from '../../src/go/layout.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { deferralOf, enclosingFunction, enclosingLoop, enclosingStatement, targetsOf } from '../../src/go/syntax.ts';
@@ -6,15 +7,13 @@ import type { HeldLock } from '../../src/locks/held.ts';
 import { findNests, type Nest } from '../../src/locks/nesting.ts';
 import { endsHolding, escapes, handsOver, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
-import { readsOf } from '../../src/resolve/forward.ts';
 import type { Handle } from '../../src/resolve/handles.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { referencesTo } from '../../src/resolve/references.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { checkAfter, testsError } from '../../src/rewrite/errors.ts';
 import { type Context, type Fix, refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { meansSameAt } from '../../src/rewrite/names.ts';
-import { insertBefore, remove, replace } from '../../src/rewrite/statements.ts';
+import { insertBefore, remove } from '../../src/rewrite/statements.ts';
 import { freshLocal, support } from '../../src/rewrite/symbols.ts';
 import { anchorOf, withDeclarations } from '../session-lock/anchor.ts';
 import { requireMovableLock, requirePlainCall } from '../session-lock/calls.ts';
@@ -113,7 +112,6 @@ export function inLockTransaction(
 /** `conn, err := open(…)`, the check of its error, and the `defer` that gives it up. */
 export interface Opening {
   readonly conn: Node;
-  readonly error: Node;
   readonly statement: Node;
   readonly check: Node;
   readonly deferral: Node;
@@ -136,23 +134,12 @@ export function openingOf(program: Program, call: Node): Opening | undefined {
   return isUsual && deferral ? { ...found, conn, deferral } : undefined;
 }
 
-/** Deletes the taking of a connection that only the lock used. Its `err` stays declared for the code that uses it. */
-function withoutOpening(program: Program, { statement, check, deferral, error }: Opening): SourceEdit[] {
-  const isOutside = (use: Node): boolean => !use.within(check) && !use.within(statement);
-  const isNeeded = referentOf(program, error) === error && referencesTo(program, error).some(isOutside);
-  if (isNeeded && !readsOf(program, error).some(isOutside))
-    refuse(error, 'nothing else would read this variable', BY_HAND);
-  if (
-    statement.file
-      .commentsIn({ start: statement.start, end: (deferral.next ?? deferral).start })
-      .some(({ start }) => start < statement.file.text.indexOf('\n', deferral.end))
-  )
+/** Deletes the taking of a connection that only the lock used. */
+function withoutOpening({ statement, check, deferral }: Opening): SourceEdit[] {
+  const parts = [statement, check, deferral];
+  if (parts.some((part) => commentsOn(part).length > 0))
     refuse(statement, 'the comments here speak of a connection that the fix would delete', BY_HAND);
-  return [
-    ...(isNeeded ? replace(statement, `var ${error.text} error`) : [remove(statement)]),
-    remove(check),
-    remove(deferral),
-  ];
+  return parts.map(remove);
 }
 
 /**
@@ -181,7 +168,7 @@ export function besideThePool(context: Context, lock: HeldLock, mustFree: boolea
     (use) => use !== source.call && !roots.includes(use) && enclosingStatement(use) !== opening?.deferral,
   );
   const fix = inLockTransaction(context, lock, anchor, spelled(source.handle));
-  if (opening && !other) return { ...fix, edits: [...withoutOpening(program, opening), ...fix.edits] };
+  if (opening && !other) return { ...fix, edits: [...withoutOpening(opening), ...fix.edits] };
   if (mustFree || !other) refuse(other ?? source.call, 'the connection would still be taken from the pool', BY_HAND);
   return { ...fix, caveats: [...fix.caveats, apartFromWork(other)] };
 }

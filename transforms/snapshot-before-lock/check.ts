@@ -4,7 +4,7 @@ import { argumentsOf, enclosingFunction } from '../../src/go/syntax.ts';
 import { identityOf } from '../../src/keys/key.ts';
 import type { Facts } from '../../src/locks/analyse.ts';
 import { birthOf, lifeOf, type Source } from '../../src/locks/connection.ts';
-import { type HeldLock, sqlOf, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
+import { type HeldLock, sqlOf, usesGeneratedPackage, type Work, workUnder } from '../../src/locks/held.ts';
 import { sqlSentBy } from '../../src/locks/session-state.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
 import { originsOf } from '../../src/resolve/origins.ts';
@@ -49,8 +49,8 @@ function isContext(program: Program, node: Node): boolean {
 }
 
 /** Whether a call sends a SELECT from a table that locks no rows. One that does fails if they have changed, and is not misled. */
-function readsTable(program: Program, call: Node): boolean {
-  return sqlOf(program, call)
+function readsTable(program: Program, call: Node, work: Work): boolean {
+  return sqlOf(program, call, work)
     .flatMap((value) => nodesIn(readStatement(value).tree, 'SelectStmt'))
     .some(({ fromClause, lockingClause }) => !lockingClause && nodesIn(fromClause, 'RangeVar').length > 0);
 }
@@ -80,7 +80,7 @@ export function staleReadOf(facts: Facts, { site, span }: HeldLock): StaleRead |
 
   const work = workUnder(facts, { site, span });
   const queries = lifeOf(program, query.handle.root).calls('query');
-  const reads = work.all.filter((each) => queries.includes(each) && readsTable(program, each));
+  const reads = work.all.filter((each) => queries.includes(each) && readsTable(program, each, work));
   // Where transactions of several levels come here, the lock and the read must both be in reach of the one at fault.
   const { functions } = approachTo(program, [call]);
   for (const source of repeatable) {

@@ -63,6 +63,8 @@ export const snapshotBeforeLock: Rule<'snapshot-before-lock', StaleRead> = {
     const late = statement?.find('identifier').find((name) => !isSameEarlier(name));
     if (!statement || statement !== check || late)
       refuse(late ?? call, "the lock's statement depends on code that comes after the transaction begins", BY_HAND);
+    if (!statement.list('consequence').at(-1)?.is('return_statement'))
+      refuse(statement, 'the function goes on when the lock fails, and would then work without it', BY_HAND);
 
     const argus = support(program, begin, source.handle.driver);
     const lock = freshLocal(program, begin, span, ['lock', 'lockTx']);

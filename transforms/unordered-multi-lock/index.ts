@@ -1,8 +1,11 @@
+import { descentFrom } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { enclosingStatement } from '../../src/go/syntax.ts';
+import { enclosingStatement, wholeName } from '../../src/go/syntax.ts';
 import { heldLocks, placeIn } from '../../src/locks/held.ts';
+import { calleesOf } from '../../src/resolve/origins.ts';
 import type { Program } from '../../src/resolve/program.ts';
+import { referencesTo } from '../../src/resolve/references.ts';
 import { externalName, referentOf, typeDenoted } from '../../src/resolve/types.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { insertBefore, replace } from '../../src/rewrite/statements.ts';
@@ -82,7 +85,12 @@ export const unorderedMultiLock: Rule<'unordered-multi-lock', { loops: readonly 
         value && value.text !== '_' ? [insertBefore(first, [`${value.text} := ${ranged.text}[${key.text}]`])] : [];
       const isRead = (use: Node): boolean =>
         use.parent?.is('index_expression') === true && use.field === 'operand' && use.parent.parent?.field !== 'left';
-      const changing = body.find(ranged.type).find((use) => referentOf(program, use) === declared && !isRead(use));
+      const below = descentFrom(program, body.find('call_expression')).calls.flatMap(
+        (call) => calleesOf(program, call).functions,
+      );
+      const changing = referencesTo(program, declared)
+        .map(wholeName)
+        .find((use) => use !== ranged && !isRead(use) && [body, ...below].some((code) => use.within(code)));
       const reason = 'the loop may change the map, and would now visit the keys that it had at the start';
       return {
         edits: [...inOrder(program, loop, key), ...fetch],

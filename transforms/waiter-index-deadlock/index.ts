@@ -34,7 +34,7 @@ export const waiterIndexDeadlock: Rule<'waiter-index-deadlock', HeldLock> = {
       if (fn.shared || usesGeneratedPackage(program, site)) return [];
       const work = workUnder(facts, { site, span });
       const build = work.all.find(
-        (each) => sqlOf(program, each).some((sql) => sqlEffectsOf(sql).concurrently) && work.through(each),
+        (each) => sqlOf(program, each, work).some((sql) => sqlEffectsOf(sql).concurrently) && work.through(each),
       );
       if (!build) return [];
       const message = `a second caller waits in ${fn.name} with a snapshot, and the holder's CONCURRENTLY statement (${placeIn(build)}) waits for it`;
