@@ -6,6 +6,7 @@ import { birthOf, lifeOf, type Source } from '../../src/locks/connection.ts';
 import { crowdsAt } from '../../src/locks/crowds.ts';
 import { type HeldLock, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
+import type { Handle } from '../../src/resolve/handles.ts';
 import { integerOf } from '../../src/resolve/integers.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import { openingsOf } from '../../src/resolve/pool-size.ts';
@@ -46,7 +47,7 @@ function isSamePool(program: Program, a: Node, b: Node): boolean {
 }
 
 /** A pgx pool always has a limit. One of database/sql has none unless it is given one. */
-function isLimited(program: Program, { handle }: Source): boolean {
+function isLimited(program: Program, handle: Handle): boolean {
   if (handle.driver?.name.startsWith('pgx')) return true;
   return [...lifeOf(program, handle.root).uses].some((use) => {
     const { name, node } = selectionFrom(use) ?? {};
@@ -67,29 +68,41 @@ function mayPreferHolder(program: Program, holder: Node, second: Node, through: 
   });
 }
 
-export function starvationOf(facts: Facts, { site, span }: HeldLock): Starvation | undefined {
+/** The call at which a holder would hang, if its lock's connection came from one of `pools`. `holder` is that connection. */
+export function hangOf(
+  facts: Facts,
+  lock: HeldLock,
+  pools: readonly Handle[],
+  holder?: Node,
+): Pick<Starvation, 'second' | 'through'> | undefined {
   const { program } = facts;
-  const { fn, query } = site;
-  if (fn.isTry || fn.shared || !/^(?:conn|tx)$/.test(query.handle.role)) return undefined;
-  const mayHaveLimit = query.handle.driver?.name.startsWith('pgx') || program.scan.sizingPools.length > 0;
-  if (!mayHaveLimit || usesGeneratedPackage(program, site)) return undefined;
-  const pooled = birthOf(program, query.handle.root).sources.filter(
-    ({ handle }) => handle.role === 'pool' && !handle.assumed,
-  );
-  if (pooled.length === 0) return undefined;
-
-  const work = workUnder(facts, { site, span });
+  const [pool] = pools;
+  if (!pool || lock.site.fn.isTry || lock.site.fn.shared) return undefined;
+  const work = workUnder(facts, lock);
   for (const second of work.all) {
     const { effect = '', handle } = effectOf(program, second) ?? {};
     if (handle?.role !== 'pool' || handle.assumed || !/^(?:query|begin|acquire|lend|transact)$/.test(effect)) continue;
-    const [source] = pooled;
-    if (!source || !pooled.every((each) => each.call !== second && isSamePool(program, each.handle.root, handle.root)))
-      continue;
+    if (!pools.every(({ root }) => root !== handle.root && isSamePool(program, root, handle.root))) continue;
     const through = work.through(second);
-    if (!through || mayPreferHolder(program, query.handle.root, second, through)) continue;
-    return crowdsAt(program, site).length > 0 && isLimited(program, source)
-      ? { site, span, source, second, through }
-      : undefined;
+    if (!through || (holder && mayPreferHolder(program, holder, second, through))) continue;
+    return crowdsAt(program, lock.site).length > 0 && isLimited(program, pool) ? { second, through } : undefined;
   }
   return undefined;
+}
+
+export function starvationOf(facts: Facts, lock: HeldLock): Starvation | undefined {
+  const { program } = facts;
+  const { fn, query } = lock.site;
+  const { role, driver, root } = query.handle;
+  const mayHaveLimit = driver?.name.startsWith('pgx') || program.scan.sizingPools.length > 0;
+  if (fn.isTry || !/^(?:conn|tx)$/.test(role) || !mayHaveLimit || usesGeneratedPackage(program, lock.site))
+    return undefined;
+  const sources = birthOf(program, root).sources.filter(({ handle }) => handle.role === 'pool' && !handle.assumed);
+  const hang = hangOf(
+    facts,
+    lock,
+    sources.map(({ handle }) => handle),
+    root,
+  );
+  return hang && { ...lock, ...hang, source: sources[0] as Source };
 }

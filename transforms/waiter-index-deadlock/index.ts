@@ -1,7 +1,7 @@
 import { nextLineStart } from '../../src/go/layout.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syntax.ts';
-import { type HeldLock, heldLocks, placeIn, sqlOf, usesGeneratedPackage, workUnder } from '../../src/locks/held.ts';
+import { calledName, calleeOf, targetsOf } from '../../src/go/syntax.ts';
+import { type HeldLock, heldLocks, placeIn } from '../../src/locks/held.ts';
 import { referencesTo } from '../../src/resolve/references.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { checkAfter, testsError } from '../../src/rewrite/errors.ts';
@@ -10,7 +10,7 @@ import { editSql } from '../../src/rewrite/sql-edits.ts';
 import { indentOf, insertAt, insertBefore, replace } from '../../src/rewrite/statements.ts';
 import { freshLocal, imported } from '../../src/rewrite/symbols.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
-import { sqlEffectsOf } from '../../src/sql/effects.ts';
+import { concurrentBuildUnder } from './check.ts';
 
 const BY_HAND = 'Call pg_try_advisory_lock in a loop, outside any transaction, and sleep in Go between the tries.';
 
@@ -22,20 +22,8 @@ export const waiterIndexDeadlock: Rule<'waiter-index-deadlock', HeldLock> = {
 
   check: (facts) =>
     heldLocks(facts).flatMap(({ site, span }) => {
-      const { program } = facts;
-      const { fn, call, keys } = site;
-      // A lock in a loop may be waiting in slices already. A transaction lock on one record guards no migration.
-      if (
-        fn.isTry ||
-        enclosingLoop(call) ||
-        (fn.scope === 'transaction' && !keys.every(({ isConstant }) => isConstant))
-      )
-        return [];
-      if (fn.shared || usesGeneratedPackage(program, site)) return [];
-      const work = workUnder(facts, { site, span });
-      const build = work.all.find(
-        (each) => sqlOf(program, each, work).some((sql) => sqlEffectsOf(sql).concurrently) && work.through(each),
-      );
+      const { fn } = site;
+      const build = concurrentBuildUnder(facts, { site, span });
       if (!build) return [];
       const message = `a second caller waits in ${fn.name} with a snapshot, and the holder's CONCURRENTLY statement (${placeIn(build)}) waits for it`;
       return [{ ...about(site), span, severity: 'high', message }];
