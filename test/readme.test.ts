@@ -69,3 +69,13 @@ test('links between pages lead to a file and a heading', () => {
   );
   expect(broken).toEqual([]);
 });
+
+test('docs/kinds.md is what `npm run docs` writes', async () => {
+  const scratch = new Project({}, { bare: true });
+  await scratch.must(join(ROOT, 'node_modules/.bin/tsx'), ['scripts/kinds.ts', scratch.path('kinds.md')], {
+    cwd: ROOT,
+  });
+  // The formatter only pads tables.
+  const unpadded = (text) => text.replace(/([ -])\1+/g, '$1');
+  expect(unpadded(read('docs/kinds.md'))).toBe(unpadded(readFileSync(scratch.path('kinds.md'), 'utf8')));
+});

@@ -13,8 +13,8 @@ import { traitsOf } from './variants.ts';
 export const RELEASE: string = manifest.version;
 
 const ABOUT_KEYS = '// Package argus names PostgreSQL advisory locks.\n';
-const ABOUT_LOCKS = `// Package argus names PostgreSQL advisory locks, and holds each with pg_advisory_xact_lock in a
-// transaction of its own, beside the pool, so that a pool can neither leak it nor share it.
+const ABOUT_LOCKS = `// Package argus names PostgreSQL advisory locks, and holds each on a connection of its own,
+// beside the pool, so that the pool can neither leak the lock nor share it.
 `;
 
 /** The release that wrote a generated file. The first one left no stamp. */

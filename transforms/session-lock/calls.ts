@@ -21,7 +21,7 @@ import { comesNext, dropsAnswer, isDropped, readsOneRow } from './results.ts';
 export const OWN_CONNECTION =
   'Take one connection for the lock (pool.Acquire or db.Conn), lock and unlock on it, and destroy it if the unlock fails.';
 export const LEADER =
-  'Hold the lock on a dedicated connection (pgx.Connect, or db.Conn kept for good), take it once, and stop the work when that connection fails.';
+  'Hold the lock on a connection of its own, take it once, and stop the work when that connection fails, as argus.Lead does.';
 const ALONE =
   'Send the lock function alone, as `SELECT pg_advisory_lock($1)`, straight to the pool; then run argus again.';
 
