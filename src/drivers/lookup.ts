@@ -31,7 +31,7 @@ export function constructedType(fn: string): string | undefined {
 }
 
 /** The last part of `import/path.Name`. */
-export function bareName(name: string): string {
+function bareName(name: string): string {
   return name.slice(name.lastIndexOf('.') + 1);
 }
 

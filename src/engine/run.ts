@@ -14,7 +14,7 @@ import type { Accepted } from './draft.ts';
 import { requireGo } from './go-command.ts';
 import { changedFiles, patchOf } from './patch.ts';
 import type { FixReport, Report } from './report.ts';
-import { batchReviewer, type Policy, type Reviewer, review } from './review.ts';
+import { batchReviewer, type Policy, type Reviewer } from './review.ts';
 import { type Options, openSession, openToWrite, type Session } from './session.ts';
 import { changesOf, type Round, sitting } from './sitting.ts';
 
@@ -104,9 +104,7 @@ export async function carryOut(
 export async function runFix(options: FixOptions, rules: readonly Rule[], person?: Reviewer): Promise<FixReport> {
   const session = await openForWriting(options, rules);
   const view = new View(session, session.analysis, options);
-  return person
-    ? conclude(session, await sitting(session, view, person, options), options)
-    : carryOut(session, view, await review(view, batchReviewer(options)), options);
+  return conclude(session, await sitting(session, view, person ?? batchReviewer(options), options), options);
 }
 
 /**

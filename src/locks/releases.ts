@@ -31,7 +31,7 @@ export function triggersOf(program: Program, call: Node, fn: Node, seen = new Se
 }
 
 /** The steps of `fn` that run a function value, or pass it out of sight. */
-export function triggersOfClosure(program: Program, value: Node, fn: Node, seen = new Set<Node>()): Trigger[] {
+function triggersOfClosure(program: Program, value: Node, fn: Node, seen = new Set<Node>()): Trigger[] {
   if (seen.has(value)) return [];
   seen.add(value);
   const call = invocationOf(value);

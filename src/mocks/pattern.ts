@@ -36,7 +36,7 @@ export class Pattern extends Text {
   }
 }
 
-export function quoteMeta(text: string): string {
+function quoteMeta(text: string): string {
   return text.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&');
 }
 

@@ -175,7 +175,7 @@ function interfaceHandle(
 }
 
 /** The calls to which a function passes one of its parameters on, as a string or part of one. */
-export function callsPassedOn(program: Program, parameter: Node): { call: Node; argument: Node }[] {
+function callsPassedOn(program: Program, parameter: Node): { call: Node; argument: Node }[] {
   return readsOf(program, parameter)
     .flatMap((read) => destinationsOf(program, read, (node) => stringCarrying(program, node)))
     .flatMap((argument) =>

@@ -111,7 +111,23 @@ function arrange(
   };
 }
 
-/** Adds imports, leaving every other byte as it is. `isRemoved` tells which lines other edits delete. */
+function byPath(a: Imported, b: Imported): number {
+  return compare(a.path, b.path) || compare(a.name, b.name);
+}
+
+/** The import of a declaration such as `import "fmt"`, if it has its line to itself and so can grow into a block. */
+function loneImport(file: GoFile, declaration: Node): Imported | undefined {
+  const { path } = file.imports.find(({ spec }) => spec.parent === declaration) ?? {};
+  if (!path || path === 'C') return undefined;
+  const line = file.lines.content(declaration.line);
+  const name = path
+    .replace(/\/v\d+$/, '')
+    .split('/')
+    .at(-1) as string;
+  return line.trim() === `import ${quote(path)}` ? { name, path } : undefined;
+}
+
+/** Adds imports, and moves none. `isRemoved` tells which lines other edits delete. */
 export function importEdits(
   program: Program,
   file: GoFile,
@@ -123,7 +139,7 @@ export function importEdits(
       ({ name, path }) =>
         !file.imports.some((present) => present.path === path && importName(program, present) === name),
     )
-    .sort((a, b) => compare(a.path, b.path) || compare(a.name, b.name));
+    .sort(byPath);
   if (missing.length === 0) return [];
   const at = (start: number, text: string): Edit => ({ start, end: start, text });
   const lines = (imports: readonly Imported[]): string => imports.map((each) => `\t${spell(each)}\n`).join('');
@@ -139,12 +155,13 @@ export function importEdits(
   const block = heads.find(isOpenBlock);
   if (!block) {
     const last = heads.findLast((node) => !isRemoved(node)) as Node;
-    const declaration =
-      missing.length === 1
-        ? `import ${spell(missing[0] as Imported)}\n`
-        : `import (\n${arrange(program, file, [], missing)
-            .founding.map(({ members }) => lines(members))
-            .join('\n')})\n`;
+    const blockOf = (imports: readonly Imported[]): string =>
+      `import (\n${arrange(program, file, [], imports)
+        .founding.map(({ members }) => lines(members))
+        .join('\n')})`;
+    const lone = loneImport(file, last);
+    if (lone) return [{ start: last.start, end: last.end, text: blockOf([lone, ...missing].sort(byPath)) }];
+    const declaration = `${missing.length === 1 ? `import ${spell(missing[0] as Imported)}` : blockOf(missing)}\n`;
     const next = file.declarations.find(({ start }) => start >= last.end);
     const below = nextLineStart(file, last.end - 1);
     const sharesLine = (next && next.start < below) || file.commentsIn({ start: below - 1, end: below }).length > 0;

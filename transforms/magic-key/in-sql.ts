@@ -3,6 +3,7 @@ import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { argumentsOf } from '../../src/go/syntax.ts';
 import type { NamedKey } from '../../src/keys/changes/named-key.ts';
+import { usesGeneratedPackage } from '../../src/locks/held.ts';
 import type { Query } from '../../src/locks/queries.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { testsMentioning } from '../../src/project/tests.ts';
@@ -33,14 +34,16 @@ type Literals = readonly (NamedKey & { readonly range: Range })[];
 export const BY_HAND = 'Name the key with a constant, and pass it as an argument.';
 
 /** Whether the statement would keep a snapshot with a bound key, and keeps none now. */
-function wouldKeepSnapshot({ fn, query: { args, handle, method, route } }: LockSite): boolean {
+function wouldKeepSnapshot(program: Program, site: LockSite): boolean {
+  const { fn, query } = site;
+  const { args, handle, method, route } = query;
   const driver = handle.driver?.name ?? '';
   // bun writes arguments into the text. pgx has the simple protocol as a default for Exec alone.
   if (args.length > 0 || driver === 'bun' || (driver.startsWith('pgx') && (route === 'batch' || method?.returnsRows)))
     return false;
   // A pool's statement ends with its transaction, or moves to a lock transaction, which drops the snapshot.
   const isOnConnection = fn.scope === 'session' && (handle.role === 'conn' || handle.role === 'dedicated');
-  return handle.role !== 'pool' && !isOnConnection;
+  return handle.role !== 'pool' && !isOnConnection && !usesGeneratedPackage(program, site);
 }
 
 /** Adds bind arguments. Placeholders that are there keep their numbers. */
@@ -142,7 +145,7 @@ export function passKeys(program: Program, site: LockSite, literals: Literals): 
       'a DO block or a string of several statements takes no bind parameters, and this one is written elsewhere',
       'Send the lock as a statement of its own, or write the SQL at this call.',
     );
-  if (isScript || wouldKeepSnapshot(site)) return inline(program, query, literals);
+  if (isScript || wouldKeepSnapshot(program, site)) return inline(program, query, literals);
   const bound = attempt(() => bind(program, query, literals));
   if (!(bound instanceof Obstacle)) return bound;
   const inlined = attempt(() => inline(program, query, literals));

@@ -145,7 +145,7 @@ export const hasNoSessionState: Condition<Span> = ({ program }, span) => {
 };
 
 /** gorm's dbresolver may send the statement to another server than the one that the lock transaction begins on. */
-export const isNotRouted: Condition<Span> = ({ program }, span) => {
+const isNotRouted: Condition<Span> = ({ program }, span) => {
   const { call, query } = firstLock(span);
   const isRouted =
     query.handle.driver?.name === 'gorm' && program.moduleOf(call.file)?.requires.has('gorm.io/plugin/dbresolver');

@@ -19,7 +19,7 @@ import { unique } from '../../src/text/collections.ts';
 /* The statements that exist only for an unlock, and go with it when a transaction's end takes its place. */
 
 /** The statement that does nothing but make the call and drop its results. */
-export function discardingStatement(program: Program, { query: { use } }: LockSite): Node | undefined {
+function discardingStatement(program: Program, { query: { use } }: LockSite): Node | undefined {
   const { expression, into } = use;
   if (into && !isNeverRead(program, into)) return undefined;
   const targets = targetsOf(expression);
@@ -32,7 +32,7 @@ export function discardingStatement(program: Program, { query: { use } }: LockSi
 }
 
 /** A call and the `if err != nil { … }` that only handles its failure, as one statement or two. */
-export function checkingStatements(program: Program, call: Node): Node[] {
+function checkingStatements(program: Program, call: Node): Node[] {
   const found = checkAfter(call);
   if (!found) return [];
   const { error, statement, check } = found;
