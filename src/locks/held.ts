@@ -52,7 +52,7 @@ const mayEnd = remembered<boolean>(false, (program, call) => {
 });
 
 /** The steps between a transaction lock and the end of its transaction, in its function and in the callers that pass it in. */
-function stepsInTransaction(program: Program, site: LockSite): Set<Node> {
+function stepsInTransaction(program: Program, site: LockSite, ends: (call: Node) => boolean): Set<Node> {
   const steps = new Set<Node>();
   const transactions = new Map([[site.call, site.query.handle.root]]);
   for (const [locking, tx] of transactions) {
@@ -64,14 +64,14 @@ function stepsInTransaction(program: Program, site: LockSite): Set<Node> {
       react: (_, { mode }) => outcomesOf(site, 'held', mode),
       visit(step, mode) {
         if (mode !== 'held') return mode;
-        if (!step.is('defer_statement') && callsInSteps([step]).some((call) => mayEnd(program, call))) return 'ended';
+        if (!step.is('defer_statement') && callsInSteps([step]).some(ends)) return 'ended';
         steps.add(step);
         return mode;
       },
     };
     solve(program, machine, { fn }, 'free');
     for (const { call, isHanded, isCertain } of isParameter(program, tx) ? callersOf(program, fn).callers : []) {
-      const passed = isCertain && !isHanded && !mayEnd(program, call) && argumentFor(program, tx, call);
+      const passed = isCertain && !isHanded && !ends(call) && argumentFor(program, tx, call);
       if (passed && !transactions.has(call)) transactions.set(call, passed);
     }
   }
@@ -84,9 +84,7 @@ function isParameter(program: Program, node: Node): boolean {
 }
 
 export interface Work {
-  /** The calls that the holder makes itself, and waits for. */
-  readonly own: readonly Node[];
-  /** Those, and all that they may lead to. */
+  /** The calls that may run under the lock, to any depth. */
   readonly all: readonly Node[];
   /** The holder's own call that is sure to be able to run one of `all`, and waits for it. */
   through(call: Node): Node | undefined;
@@ -95,28 +93,34 @@ export interface Work {
 const works = new WeakMap<LockSite, Work>();
 
 export function workUnder({ program, pairing }: Facts, { site, span }: HeldLock): Work {
-  return cached(works, site, () => {
-    const steps = site.fn.scope === 'session' ? pairing.stepsUnder(span) : stepsInTransaction(program, site);
-    const lockCalls = [...span.locks, ...span.unlocks, ...pairing.straysFor(site)].map(({ call }) => call);
-    const own = [...steps]
+  const lockCalls = [...span.locks, ...span.unlocks, ...pairing.straysFor(site)].map(({ call }) => call);
+  const callsUntil = (ends: (call: Node) => boolean): Node[] =>
+    [...(site.fn.scope === 'session' ? pairing.stepsUnder(span) : stepsInTransaction(program, site, ends))]
       .filter((step) => !step.is('defer_statement', 'go_statement'))
       .flatMap((step) => callsInSteps([step]).filter((call) => enclosingFunction(call) === enclosingFunction(step)))
       .filter((call) => !lockCalls.includes(call) && !isInert(program, call));
-    return {
-      own,
-      all: descentFrom(program, own).calls,
-      through(target) {
-        if (own.includes(target)) return target;
-        const { calls, functions } = approachTo(program, [target]);
-        return own.find((call) => {
-          const lead = calls.get(call);
-          return (
-            lead?.isCertain && !lead.isDetached && calleesOf(program, call).functions.some((fn) => functions.has(fn))
-          );
-        });
-      },
-    };
-  });
+  // Looking into every helper for the end of a transaction is costly, so it waits until there is something to report.
+  let sure: Node[] | undefined;
+  const own = (): Node[] => {
+    sure ??= callsUntil((call) => mayEnd(program, call));
+    return sure;
+  };
+  return cached(works, site, () => ({
+    all: descentFrom(
+      program,
+      callsUntil((call) => effectOf(program, call)?.effect === 'end'),
+    ).calls,
+    through(target) {
+      if (own().includes(target)) return target;
+      const { calls, functions } = approachTo(program, [target]);
+      return own().find((call) => {
+        const lead = calls.get(call);
+        return (
+          lead?.isCertain && !lead.isDetached && calleesOf(program, call).functions.some((fn) => functions.has(fn))
+        );
+      });
+    },
+  }));
 }
 
 /** Where some code is, for a message. */

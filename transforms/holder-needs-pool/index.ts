@@ -38,7 +38,7 @@ function withLockPool({ program }: Context, { site, source }: Starvation): Fix |
 
 function onTheHolder({ program, analysis }: Context, starvation: Starvation): Fix {
   const { root, driver, role } = starvation.site.query.handle;
-  const { own, all, through } = workUnder(analysis, starvation);
+  const { all, through } = workUnder(analysis, starvation);
   const edits = all.flatMap((call) => {
     const { effect, handle } = effectOf(program, call) ?? {};
     if (handle?.role !== 'pool' || !through(call)) return [];
@@ -46,7 +46,7 @@ function onTheHolder({ program, analysis }: Context, starvation: Starvation): Fi
     // A connection of database/sql has only the methods that take a context.
     const hasMethod = driver?.queries[name] && (role === 'tx' || !driver.queries[`${name}Context`]);
     const isOurPool = handle.root.text === starvation.source.handle.root.text && handle.driver === driver;
-    if (!own.includes(call) || effect !== 'query' || !hasMethod || !isOurPool || !meansSameAt(program, root, call))
+    if (through(call) !== call || effect !== 'query' || !hasMethod || !isOurPool || !meansSameAt(program, root, call))
       refuse(
         through(call) ?? call,
         "this needs the pool, and cannot be sent to the holder's connection as it is written",
