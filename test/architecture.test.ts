@@ -47,3 +47,13 @@ test('every exported function, class and constant is used by another file', () =
   );
   expect(unused).toEqual([]);
 });
+
+test("src/go/grammar.ts has the grammar's node types and fields", () => {
+  const grammar = JSON.parse(read('node_modules/tree-sitter-go/src/node-types.json'));
+  const [types, fields] = read('src/go/grammar.ts')
+    .split('export type ')
+    .slice(1)
+    .map((union) => new Set([...union.matchAll(/\| '(\w+)'/g)].map(([, name]) => name)));
+  expect(types).toEqual(new Set(grammar.filter(({ named, subtypes }) => named && !subtypes).map(({ type }) => type)));
+  expect(fields).toEqual(new Set(['statement', ...grammar.flatMap((node) => Object.keys(node.fields ?? {}))]));
+});

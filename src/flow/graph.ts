@@ -1,3 +1,4 @@
+import type { NodeType } from '../go/grammar.ts';
 import type { Node } from '../go/node.ts';
 import { CASE_TYPES, enclosingFunction, FUNCTION_TYPES, ownNodes } from '../go/syntax.ts';
 import { cached, reachable } from '../text/collections.ts';
@@ -8,7 +9,7 @@ import { cached, reachable } from '../text/collections.ts';
  * function itself stands for the end of its body.
  */
 
-const BRANCHING = ['expression_switch_statement', 'type_switch_statement', 'select_statement'];
+const BRANCHING: readonly NodeType[] = ['expression_switch_statement', 'type_switch_statement', 'select_statement'];
 
 /** The step of the node's own function during which the node is evaluated. */
 export function stepOf(node: Node): Node | undefined {
@@ -36,9 +37,7 @@ export function firstStep(statement: Node): Node {
   if (statement.is('labeled_statement'))
     return statement.children[1] ? firstStep(statement.children[1]) : after(statement);
   const header = statement.is('for_statement') ? statement.children.find((child) => child.is('for_clause')) : statement;
-  return (
-    header?.get('initializer') ?? (statement.is('if_statement') ? (statement.get('condition') as Node) : statement)
-  );
+  return header?.get('initializer') ?? (statement.is('if_statement') ? statement.child('condition') : statement);
 }
 
 function firstStepIn(body: Node): Node {
@@ -61,7 +60,7 @@ function after(node: Node): Node {
   if (parent.is('for_clause')) return parent.parent as Node;
   if (parent.is('for_statement')) return nextIteration(parent);
   if (node.field !== 'initializer') return after(parent);
-  return parent.is('if_statement') ? (parent.get('condition') as Node) : parent;
+  return parent.is('if_statement') ? parent.child('condition') : parent;
 }
 
 /** The statement that a `break`, `continue` or `goto` refers to. */

@@ -2,12 +2,18 @@ import { basename, dirname } from 'node:path';
 import { cached, floorIndex, groupBy } from '../text/collections.ts';
 import type { Range } from '../text/edits.ts';
 import { Lines } from '../text/lines.ts';
+import type { NodeType } from './grammar.ts';
 import { stringValue } from './literals.ts';
 import type { Node } from './node.ts';
 import { type Outlined, outline, skipQuoted } from './outline.ts';
 import { ParseFailure, parseDeclaration } from './parser.ts';
 
-export const NAME_TYPES = ['identifier', 'field_identifier', 'type_identifier', 'package_identifier'];
+export const NAME_TYPES: readonly NodeType[] = [
+  'identifier',
+  'field_identifier',
+  'type_identifier',
+  'package_identifier',
+];
 
 /** A top-level declaration. It is parsed when first asked for, and its errors are its own. */
 export class Declaration implements Range {
@@ -158,7 +164,7 @@ export class GoFile {
       this.declarations
         .filter(({ keyword }) => keyword === 'import')
         .flatMap(({ root }) => root?.find('import_spec') ?? [])
-        .map((spec) => ({ path: stringValue(spec.get('path') as Node), alias: spec.get('name')?.text, spec })),
+        .map((spec) => ({ path: stringValue(spec.child('path')), alias: spec.get('name')?.text, spec })),
     );
   }
 

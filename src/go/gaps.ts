@@ -1,4 +1,5 @@
 import { applyEdits, type Edit, type Range, settle } from '../text/edits.ts';
+import type { Field, NodeType } from './grammar.ts';
 import { Node } from './node.ts';
 import { skipBrackets, skipQuoted } from './outline.ts';
 
@@ -60,12 +61,12 @@ export function conversionAsCall(conversion: Node): Node {
   const [generic, operand] = conversion.children;
   const [callee, typeArguments] = generic?.is('generic_type') ? generic.children : [];
   if (!generic || !operand || !callee || !typeArguments) return conversion;
-  const add = (parent: Node, like: Range, type: string, field?: string): Node => {
+  const add = (parent: Node, like: Range, type: NodeType, field?: Field): Node => {
     const node = new Node(type, like.start, like.end, field, parent, parent.declaration, parent.children.length);
     parent.children.push(node);
     return node;
   };
-  const adopt = (parent: Node, node: Node, field: string | undefined): void => {
+  const adopt = (parent: Node, node: Node, field: Field | undefined): void => {
     const copy = add(parent, node, node.type, field);
     copy.operator = node.operator;
     for (const child of node.children) adopt(copy, child, child.field);

@@ -1,6 +1,7 @@
+import type { NodeType } from './grammar.ts';
 import type { Node } from './node.ts';
 
-export const STRING_TYPES = ['interpreted_string_literal', 'raw_string_literal'];
+export const STRING_TYPES: readonly NodeType[] = ['interpreted_string_literal', 'raw_string_literal'];
 
 const ESCAPES = /(?:\\x[\da-fA-F]{2}|\\[0-7]{3})+|\\u[\da-fA-F]{4}|\\U[\da-fA-F]{8}|\\./g;
 const SIMPLE_ESCAPES: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };

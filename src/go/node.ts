@@ -1,5 +1,6 @@
 import type { Range } from '../text/edits.ts';
 import type { Declaration, GoFile } from './file.ts';
+import type { Field, NodeType } from './grammar.ts';
 
 /**
  * A node of tree-sitter's Go grammar, copied out of WebAssembly. Comments and punctuation are left
@@ -11,10 +12,10 @@ export class Node implements Range {
   operator = '';
 
   constructor(
-    readonly type: string,
+    readonly type: NodeType,
     readonly start: number,
     readonly end: number,
-    readonly field: string | undefined,
+    readonly field: Field | undefined,
     readonly parent: Node | undefined,
     readonly declaration: Declaration,
     /** The position among the parent's children. */
@@ -37,27 +38,27 @@ export class Node implements Range {
     return this.parent?.children[this.index + 1];
   }
 
-  is(...types: string[]): boolean {
+  is(...types: NodeType[]): boolean {
     return types.includes(this.type);
   }
 
-  get(field: string): Node | undefined {
+  get(field: Field): Node | undefined {
     return this.children.find((child) => child.field === field);
   }
 
   /** The child in a field that the grammar requires. */
-  child(field: string): Node {
+  child(field: Field): Node {
     const child = this.get(field);
     if (!child) throw new Error(`a ${this.type} has no ${field}`);
     return child;
   }
 
-  all(field: string): Node[] {
+  all(field: Field): Node[] {
     return this.children.filter((child) => child.field === field);
   }
 
   /** The elements of a list-valued field: arguments, or one side of an assignment. */
-  list(field: string): readonly Node[] {
+  list(field: Field): readonly Node[] {
     return this.get(field)?.children ?? [];
   }
 
@@ -73,7 +74,7 @@ export class Node implements Range {
   }
 
   /** This node and all below it that have one of the types, in source order. */
-  find(...types: string[]): Node[] {
+  find(...types: NodeType[]): Node[] {
     const found: Node[] = [];
     const visit = (node: Node): void => {
       if (types.includes(node.type)) found.push(node);

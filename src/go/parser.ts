@@ -3,6 +3,7 @@ import { readAsset } from '../text/assets.ts';
 import { LIMITS } from '../text/limits.ts';
 import type { Declaration } from './file.ts';
 import { bridgeGrammarGaps, conversionAsCall } from './gaps.ts';
+import type { Field, NodeType } from './grammar.ts';
 import { Node } from './node.ts';
 
 export class ParseFailure {
@@ -15,7 +16,7 @@ export class ParseFailure {
 let parser: Parser;
 let loading: Promise<void> | undefined;
 /** Indexed by the grammar's ids. Unnamed tokens have no entry in `namedTypes`. */
-let namedTypes: (string | undefined)[];
+let namedTypes: (NodeType | undefined)[];
 
 export function loadGoParser(): Promise<void> {
   loading ??= (async () => {
@@ -23,7 +24,7 @@ export function loadGoParser(): Promise<void> {
     await Parser.init({ wasmBinary: readAsset('web-tree-sitter.wasm') });
     const language = await Language.load(readAsset('tree-sitter-go.wasm'));
     parser = new Parser().setLanguage(language);
-    namedTypes = language.types.map((type, id) => (language.nodeTypeIsNamed(id) ? type : undefined));
+    namedTypes = language.types.map((type, id) => (language.nodeTypeIsNamed(id) ? (type as NodeType) : undefined));
   })();
   return loading;
 }
@@ -70,7 +71,7 @@ const HAS_OPERATOR = /^(?:binary_expression|unary_expression|assignment_statemen
 function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => number): Node | ParseFailure {
   const cursor = tree.walk();
   const file = new Node('source_file', declaration.start, declaration.end, undefined, undefined, declaration, 0);
-  const copyChildren = (parent: Node, inherited: string | undefined, depth: number): boolean => {
+  const copyChildren = (parent: Node, inherited: Field | undefined, depth: number): boolean => {
     if (depth > LIMITS.depth) return false;
     if (!cursor.gotoFirstChild()) return true;
     do {
@@ -80,7 +81,7 @@ function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => nu
         continue;
       }
       if (type === 'comment') continue;
-      const field = cursor.currentFieldName ?? inherited;
+      const field = (cursor.currentFieldName as Field | null) ?? inherited;
       if (TRANSPARENT.has(type)) {
         if (!copyChildren(parent, type === 'statement_list' ? 'statement' : field, depth + 1)) return false;
         continue;

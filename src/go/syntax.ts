@@ -1,8 +1,9 @@
 import { cached } from '../text/collections.ts';
+import type { NodeType } from './grammar.ts';
 import type { Node } from './node.ts';
 
-export const FUNCTION_TYPES = ['function_declaration', 'method_declaration', 'func_literal'];
-export const CASE_TYPES = ['expression_case', 'type_case', 'communication_case', 'default_case'];
+export const FUNCTION_TYPES: readonly NodeType[] = ['function_declaration', 'method_declaration', 'func_literal'];
+export const CASE_TYPES: readonly NodeType[] = ['expression_case', 'type_case', 'communication_case', 'default_case'];
 
 export function unparen(node: Node): Node {
   let inner = node;
@@ -43,8 +44,8 @@ export function receiverTypeName(fn: Node): string | undefined {
 
 /** What a call invokes, without type arguments. */
 export function calleeOf(call: Node): Node {
-  const callee = unparen(call.get('function') as Node);
-  return callee.is('index_expression') ? unparen(callee.get('operand') as Node) : callee;
+  const callee = unparen(call.child('function'));
+  return callee.is('index_expression') ? unparen(callee.child('operand')) : callee;
 }
 
 export function argumentsOf(call: Node): readonly Node[] {
@@ -79,7 +80,7 @@ export function callTaking(node: Node): Node | undefined {
 export function selectionFrom(node: Node): { name: string; node: Node } | undefined {
   const selector = node.parent;
   if (node.field !== 'operand' || !selector?.is('selector_expression')) return undefined;
-  return { name: (selector.get('field') as Node).text, node: invocationOf(selector) ?? selector };
+  return { name: selector.child('field').text, node: invocationOf(selector) ?? selector };
 }
 
 /** The whole expression that a name ends: `s.db` for `db`. */
@@ -96,7 +97,7 @@ function parametersIn(list: Node | undefined): Parameter[] {
   if (!list) return [];
   if (!list.is('parameter_list')) return [{ name: undefined, type: list }];
   return list.children.flatMap((declaration): Parameter[] => {
-    const type = declaration.get('type') as Node;
+    const type = declaration.child('type');
     const names = declaration.all('name');
     return names.length > 0 ? names.map((name) => ({ name, type })) : [{ name: undefined, type }];
   });
@@ -125,7 +126,7 @@ export function isReceiver(declared: Node): boolean {
 }
 
 /** Nodes of the given types in a function's own body, leaving out the functions nested in it. */
-export function ownNodes(fn: Node, ...types: string[]): Node[] {
+export function ownNodes(fn: Node, ...types: NodeType[]): Node[] {
   return (fn.get('body')?.find(...types) ?? []).filter((node) => enclosingFunction(node) === fn);
 }
 
@@ -153,7 +154,7 @@ export function isWritten(name: Node): boolean {
 
 /** `x` in `&x`. */
 export function addressed(node: Node): Node | undefined {
-  return node.is('unary_expression') && node.operator === '&' ? unparen(node.get('operand') as Node) : undefined;
+  return node.is('unary_expression') && node.operator === '&' ? unparen(node.child('operand')) : undefined;
 }
 
 /** The statement that defers this call or function literal. */

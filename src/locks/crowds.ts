@@ -1,4 +1,5 @@
 import { approachTo, callersOf, descentFrom, isEntryPoint, startsGoroutine } from '../flow/calls.ts';
+import type { NodeType } from '../go/grammar.ts';
 import type { Node } from '../go/node.ts';
 import { asParameter, calledName, calleeOf, enclosingLoop, isExported, parametersOf } from '../go/syntax.ts';
 import { withoutConversions } from '../resolve/integers.ts';
@@ -31,7 +32,7 @@ function isGate(program: Program, call: Node): boolean {
 
 /** Whether goroutines may have to pass a mutex or a channel on their way to a lock. */
 function mayBeGated(program: Program, lock: Node, way: ReadonlyMap<Node, unknown>): boolean {
-  const before = (call: Node, type: string): Node[] =>
+  const before = (call: Node, type: NodeType): Node[] =>
     call.declaration.root?.find(type).filter(({ end }) => end <= call.start) ?? [];
   return (
     before(lock, 'send_statement').length > 0 ||

@@ -37,8 +37,6 @@ export interface Custody {
   readonly steps: ReadonlySet<Node>;
   /** Empty if it is proved that each lock is followed by its own unlock, or by the end of the program. */
   readonly lapses: readonly Lapse[];
-  /** Whether some path holds the lock until the program ends. */
-  readonly isHeldToEnd: boolean;
 }
 
 /**
@@ -139,7 +137,6 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   };
 
   const lapses: Lapse[] = [];
-  let isHeldToEnd = false;
   const runs = new Map<Node, Run>();
   /** `cause` is what will be reported if no caller settles the lock. */
   const climb = (fn: Node, cause: Lapse | undefined): void => {
@@ -161,8 +158,8 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
       cause ?? (holding && isHolder ? { how: 'forgotten', at: holding.at } : undefined);
     const { callers, isComplete } = callersOf(program, fn);
     const isUnused = callers.length === 0 && !isLibraryFunction(program, fn) && !isEntryPoint(fn);
-    if (holding && isEntryPoint(fn)) isHeldToEnd = true;
-    else if (holding && !isComplete) lapses.push(forgotten ?? { how: 'unseen', at: fn });
+    if (holding && isEntryPoint(fn)) return;
+    if (holding && !isComplete) lapses.push(forgotten ?? { how: 'unseen', at: fn });
     else if (borrowed && !isUnused && (!isComplete || isEntryPoint(fn))) lapses.push(borrowed);
     // One lapse settles the matter, so the callers of a function that has one need not be run.
     if (holding && lapses.length > 0 && (forgotten || isAstray)) return;
@@ -174,5 +171,5 @@ export function custodyOf(program: Program, locks: readonly LockSite[], unlocks:
   const guarded = new Set(
     flagged.filter(({ fields }) => fields.some((field) => flags.has(field))).map(({ lapse }) => lapse),
   );
-  return { steps, isHeldToEnd, lapses: lapses.filter((lapse) => !guarded.has(lapse)) };
+  return { steps, lapses: lapses.filter((lapse) => !guarded.has(lapse)) };
 }

@@ -74,7 +74,7 @@ function asValue(expression: Node, fields: readonly Node[] = []): Value {
 
 /** A value of a function in the terms of one call of it. A variadic parameter gives several. */
 function lift(program: Program, { node, fields }: Value, call: Node): Value[] | undefined {
-  const operand = node.is('selector_expression') ? (node.get('operand') as Node) : undefined;
+  const operand = node.is('selector_expression') ? node.child('operand') : undefined;
   if (operand && !importOf(program, operand))
     return lift(
       program,

@@ -220,11 +220,6 @@ function skippedDeferral(
     : undefined;
 }
 
-/** The deferred unlock that can be skipped, if there is one. */
-export function conditionalUnlock(span: Span): Node | undefined {
-  return span.conditionalUnlock;
-}
-
 /** Whether the unlock sits in a closure that outlives the function, or may. */
 export function escapes({ triggers }: Pick<Span, 'triggers'>): boolean {
   return triggers.some(({ when }) => when === 'returned' || when === 'stored');
@@ -241,7 +236,7 @@ export function handsOver(pairing: Pairing, span: Span): boolean {
     hasStrays &&
     (endsHolding(span) ||
       !span.section.leaks.every(isOnFailure) ||
-      (conditionalUnlock(span) !== undefined && !escapes(span)))
+      (span.conditionalUnlock !== undefined && !escapes(span)))
   );
 }
 

@@ -102,7 +102,7 @@ function mayBeUsedUnseen(program: Program, declared: Node): boolean {
 function lossAt(program: Program, node: Node): Outcome | undefined {
   const [target] = targetsOf(node);
   if (target && target.text !== '_') {
-    const declared = referentOf(program, target.is('index_expression') ? (target.get('operand') as Node) : target);
+    const declared = referentOf(program, target.is('index_expression') ? target.child('operand') : target);
     const isResult = declared?.parent?.parent?.field === 'result';
     const isLost = !declared || isResult || mayBeUsedUnseen(program, declared);
     return isLost ? unknown('it is stored where its uses cannot all be seen', target) : undefined;

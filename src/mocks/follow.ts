@@ -134,7 +134,7 @@ function placeOf(
 
 function copied(expectation: Expectation, names: readonly string[]): { text: string; keeps: Node[] } {
   const calls = expectation.refinements.filter((call) => names.includes(calledName(call)));
-  const keeps = calls.map((call) => call.get('arguments') as Node);
+  const keeps = calls.map((call) => call.child('arguments'));
   return { text: calls.map((call, i) => `.${calledName(call)}${keeps[i]?.text}`).join(''), keeps };
 }
 

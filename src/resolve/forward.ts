@@ -64,8 +64,7 @@ function nextHops(program: Program, node: Node): Node[] | undefined {
     return field ? reads(field) : [parent.is('keyed_element') ? (parent.parent as Node) : parent];
   }
   const [target] = targetsOf(node);
-  if (target)
-    return reads(referentOf(program, target.is('index_expression') ? (target.get('operand') as Node) : target));
+  if (target) return reads(referentOf(program, target.is('index_expression') ? target.child('operand') : target));
   if (!parent.parent?.is('return_statement') || node.index > 0) return undefined;
   return [...callsOf(program, enclosingFunction(node) as Node).direct];
 }
@@ -139,7 +138,7 @@ export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALL
 export function runsOf(program: Program, fn: Node): { calls: Node[]; isComplete: boolean } {
   const { direct, handedTo, asCallback } = callsOf(program, fn);
   const isRun = (call: Node): boolean =>
-    !functionCalled(program, call) && typeOf(program, call.get('function') as Node) !== undefined;
+    !functionCalled(program, call) && typeOf(program, call.child('function')) !== undefined;
   const calls = [...direct, ...asCallback.filter(isRun)];
   const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
   return { calls, isComplete: calls.length > 0 && !leaves };

@@ -18,7 +18,7 @@ const integerTypeOf: (program: Program, written: Node) => string | undefined = r
   undefined,
   (program, written) => {
     const type = typeDenoted(program, written);
-    if (type?.kind === 'named') return integerTypeOf(program, type.spec.get('type') as Node);
+    if (type?.kind === 'named') return integerTypeOf(program, type.spec.child('type'));
     return /^u?int\d*$/.exec(externalName(type) ?? '')?.[0];
   },
 );
@@ -51,7 +51,7 @@ export function afterConversions(program: Program, written: Node, value: bigint)
 /** An integer literal, signed or not, as it is written. */
 export function isIntegerLiteral(node: Node): boolean {
   const signed = node.is('unary_expression') && /^[-+]$/.test(node.operator);
-  return (signed ? (node.get('operand') as Node) : node).is('int_literal');
+  return (signed ? node.child('operand') : node).is('int_literal');
 }
 
 /** Go's constants hold at least 256 bits; a key holds 64. */

@@ -79,7 +79,7 @@ interface Step {
 function positionOf({ at }: Step, declared: Node, use: Node): number | undefined {
   if (at.start < use.start) return at.start;
   for (let loop = enclosingLoop(use); loop; loop = enclosingLoop(loop)) {
-    const body = loop.get('body') as Node;
+    const body = loop.child('body');
     if (at.within(loop) && !declared.within(body)) return body.start;
   }
   const fn = enclosingFunction(use) as Node;
@@ -135,7 +135,7 @@ class Folding {
     return this.visit(node, () => {
       if (node.is(...STRING_TYPES)) return concatenated([[[{ text: stringValue(node), node, skip: 0 }]]]);
       if (node.is('binary_expression') && node.operator === '+') return concatenated(node.children.map(this.text));
-      if (node.is('type_conversion_expression')) return this.text(node.get('operand') as Node);
+      if (node.is('type_conversion_expression')) return this.text(node.child('operand'));
       if (node.is('call_expression')) return this.call(node);
       return node.is('identifier', 'selector_expression', 'index_expression') ? this.name(node) : hole(node);
     });

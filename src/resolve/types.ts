@@ -51,7 +51,7 @@ export const typeDenoted: (program: Program, node: Node) => GoType = remembered<
     }
     const spec = declarationOf(program, node.children[1] ?? node)?.parent;
     if (spec?.is('type_spec')) return { kind: 'named', spec };
-    if (spec) return spec.is('type_alias') ? typeDenoted(program, spec.get('type') as Node) : undefined;
+    if (spec) return spec.is('type_alias') ? typeDenoted(program, spec.child('type')) : undefined;
     const dotted = node.file.imports.filter(({ alias }) => alias === '.').map(({ path }) => `${path}.${node.text}`);
     const predeclared = PREDECLARED.test(node.text) ? node.text : undefined;
     return external(qualifiedName(program, node) ?? predeclared ?? dotted.find(driverType), false);
@@ -64,7 +64,7 @@ export function underlying(program: Program, type: GoType): Node | undefined {
   let current = type;
   while (current?.kind === 'named' && !seen.has(current.spec)) {
     seen.add(current.spec);
-    current = typeDenoted(program, current.spec.get('type') as Node);
+    current = typeDenoted(program, current.spec.child('type'));
   }
   return current?.kind === 'literal' ? current.node : undefined;
 }
@@ -73,7 +73,7 @@ export function underlying(program: Program, type: GoType): Node | undefined {
 export function fieldsOf(struct: Node | undefined): Node[] {
   if (!struct?.is('struct_type')) return [];
   return (struct.children[0] as Node).children.flatMap((field) =>
-    field.get('name') ? field.all('name') : (field.get('type') as Node).find('type_identifier').slice(0, 1),
+    field.get('name') ? field.all('name') : field.child('type').find('type_identifier').slice(0, 1),
   );
 }
 
@@ -112,7 +112,7 @@ export function memberOf(program: Program, type: GoType, name: string, from: Nod
 /** The type of the composite literal whose braces these are, even where it is left out. */
 export function typeOfBraces(program: Program, braces: Node): GoType {
   const parent = braces.parent as Node;
-  if (parent.is('composite_literal')) return typeDenoted(program, parent.get('type') as Node);
+  if (parent.is('composite_literal')) return typeDenoted(program, parent.child('type'));
   return elementOf(program, typeOfBraces(program, parent.is('keyed_element') ? (parent.parent as Node) : parent));
 }
 
@@ -139,7 +139,7 @@ export const declarationOf: (program: Program, name: Node) => Node | undefined =
 /** What `x` or `a.x` refers to. */
 export function referentOf(program: Program, expression: Node): Node | undefined {
   const node = unparen(expression);
-  if (node.is('selector_expression')) return declarationOf(program, node.get('field') as Node);
+  if (node.is('selector_expression')) return declarationOf(program, node.child('field'));
   return node.is('identifier') ? declarationOf(program, node) : undefined;
 }
 
@@ -163,7 +163,7 @@ export const typeOfDeclared: (program: Program, name: Node) => GoType = remember
   (program, name) => {
     if (isEmbedded(name)) {
       const field = name.closest((node) => node.is('field_declaration')) as Node;
-      return pointerTo(typeDenoted(program, field.get('type') as Node), field.text.startsWith('*'));
+      return pointerTo(typeDenoted(program, field.child('type')), field.text.startsWith('*'));
     }
     const owner = (name.parent?.is('expression_list') ? name.parent.parent : name.parent) as Node;
     if (owner.is('method_elem', 'variadic_parameter_declaration', ...FUNCTION_TYPES))
@@ -171,11 +171,10 @@ export const typeOfDeclared: (program: Program, name: Node) => GoType = remember
     if (owner.is('type_spec', 'type_alias', 'type_parameter_declaration')) return undefined;
     const written = owner.get('type');
     if (written) return typeDenoted(program, written);
-    if (owner.is('type_switch_statement')) return typeOf(program, owner.get('value') as Node);
-    if (owner.is('receive_statement'))
-      return name.index === 0 ? typeOf(program, owner.get('right') as Node) : undefined;
+    if (owner.is('type_switch_statement')) return typeOf(program, owner.child('value'));
+    if (owner.is('receive_statement')) return name.index === 0 ? typeOf(program, owner.child('right')) : undefined;
     if (owner.is('range_clause')) {
-      const ranged = typeOf(program, owner.get('right') as Node);
+      const ranged = typeOf(program, owner.child('right'));
       const isElement = name.index === 1 || underlying(program, ranged)?.is('channel_type');
       return isElement ? elementOf(program, ranged) : undefined;
     }
@@ -206,8 +205,8 @@ function resultOf(program: Program, call: Node, position: number): GoType {
 
 function libraryMember(program: Program, selector: Node): GoType {
   if (!selector.is('selector_expression')) return undefined;
-  const name = (selector.get('field') as Node).text;
-  const owner = memberOf(program, typeOf(program, selector.get('operand') as Node), name, selector)?.owner;
+  const name = selector.child('field').text;
+  const owner = memberOf(program, typeOf(program, selector.child('operand')), name, selector)?.owner;
   return external(owner && memberType(owner.name, name));
 }
 
@@ -231,18 +230,18 @@ export const typeOf: (program: Program, node: Node) => GoType = remembered<GoTyp
     case 'composite_literal':
     case 'type_assertion_expression':
     case 'type_conversion_expression':
-      return typeDenoted(program, node.get('type') as Node);
+      return typeDenoted(program, node.child('type'));
     case 'true':
     case 'false':
       return external('bool', false);
     case 'func_literal':
       return { kind: 'literal', node };
     case 'index_expression':
-      return elementOf(program, typeOf(program, node.get('operand') as Node));
+      return elementOf(program, typeOf(program, node.child('operand')));
     case 'slice_expression':
-      return typeOf(program, node.get('operand') as Node);
+      return typeOf(program, node.child('operand'));
     case 'unary_expression': {
-      const operand = typeOf(program, node.get('operand') as Node);
+      const operand = typeOf(program, node.child('operand'));
       return node.operator === '<-' ? elementOf(program, operand) : pointerTo(operand, node.operator === '&');
     }
     default:

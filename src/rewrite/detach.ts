@@ -41,7 +41,7 @@ export function withContext(site: LockSite, context: string, extras: Extras = {}
   const given = contextGiven(site);
   if (given) return replace(given, context, extras);
   const name = calleeOf(call).get('field') as Node;
-  const range = { start: name.start, end: (call.get('arguments') as Node).start + 1 };
+  const range = { start: name.start, end: call.child('arguments').start + 1 };
   return replace(name, `${calledName(call)}Context(${context}, `, extras, range);
 }
 

@@ -56,7 +56,7 @@ export function contextSetup(program: Program, statement: Node): Node[] | undefi
   const isPlain = calls.every(
     (call) => call?.is('defer_statement', 'expression_statement') && call.field === 'statement',
   );
-  return isPlain && isPure(program, value.get('arguments') as Node) ? [statement, ...(calls as Node[])] : undefined;
+  return isPlain && isPure(program, value.child('arguments')) ? [statement, ...(calls as Node[])] : undefined;
 }
 
 /** Takes names out of a declaration or assignment, with their values if those have no effect. */

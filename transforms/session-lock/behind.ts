@@ -49,7 +49,7 @@ function asField(program: Program, { node, fields }: Value): { owner: Value; fie
   const last = fields.at(-1);
   if (last) return { owner: { node, fields: fields.slice(0, -1) }, field: last };
   if (!node.is('selector_expression')) return undefined;
-  return { owner: { node: unparen(node.get('operand') as Node), fields: [] }, field: referentOf(program, node) };
+  return { owner: { node: unparen(node.child('operand')), fields: [] }, field: referentOf(program, node) };
 }
 
 /** Whether `sibling` is given a pool wherever, and only where, something is made from that pool. */

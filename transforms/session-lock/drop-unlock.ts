@@ -36,7 +36,7 @@ function checkingStatements(program: Program, call: Node): Node[] {
   const found = checkAfter(call);
   if (!found) return [];
   const { error, statement, check } = found;
-  if (check.get('alternative') || !testsError(program, check.get('condition') as Node, error)) return [];
+  if (check.get('alternative') || !testsError(program, check.child('condition'), error)) return [];
 
   // Without the call the variable keeps its earlier value, so nothing may read it before it is set again.
   const declared = referentOf(program, error) as Node;

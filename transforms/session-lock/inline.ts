@@ -1,7 +1,7 @@
 import type { Node } from '../../src/go/node.ts';
 import { enclosingLoop, enclosingStatement, ownNodes } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { conditionalUnlock, escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { pointsToBool } from '../../src/locks/use.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
@@ -50,7 +50,7 @@ function isCovered(program: Program, span: Span): boolean {
     triggers.length > 0 &&
     triggers.every(({ when }) => when === 'deferred') &&
     section.leaks.length === 0 &&
-    !conditionalUnlock(span) &&
+    !span.conditionalUnlock &&
     locks.every(isAnswered)
   );
 }

@@ -37,7 +37,7 @@ function preparing(program: Program, prepare: Node): Node[] {
   if (targetsOf(prepare)[1]?.text === '_' && enclosingStatement(prepare) === prepare.parent?.parent)
     return [enclosingStatement(prepare) as Node];
   if (!error || !statement || !check || check.get('alternative')) stuck(prepare);
-  if (!testsError(program, check.get('condition') as Node, error)) stuck(check);
+  if (!testsError(program, check.child('condition'), error)) stuck(check);
   const declared = referentOf(program, error) as Node;
   const next = referencesTo(program, declared).find(({ start }) => start >= check.end);
   // Later code may rely on the nil that a successful Prepare leaves there.

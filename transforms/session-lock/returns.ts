@@ -39,7 +39,7 @@ function isZero(program: Program, value: Node, type: Node): boolean {
   if (value.is('composite_literal'))
     return (
       value.list('body').length === 0 &&
-      compact(value.get('type') as Node) === compact(type) &&
+      compact(value.child('type')) === compact(type) &&
       literal?.is('struct_type') === true
     );
   // In an interface, 0 is not the zero value.

@@ -115,7 +115,7 @@ function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: str
 
 function unprepared(program: Program, lock: LockSite, receiver: string, extras: Extras): SourceEdit[] {
   const { call, query } = lock;
-  const list = call.get('arguments') as Node;
+  const list = call.child('arguments');
   const context = list.children[(query.method?.sql ?? 0) - 1];
   const sql = transactionLockText(lock);
   return [
