@@ -6,6 +6,7 @@ import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { ignoreFix } from '../../src/rewrite/ignore-comment.ts';
 import type { Rule } from '../../src/rules/rule.ts';
+import { isNotBlockedByWaiters } from '../holder-needs-pool/pinning.ts';
 import { onKeptConnection } from '../leaked-lock/connection.ts';
 import { atomicForm } from './atomic.ts';
 import { withBranches } from './branches.ts';
@@ -63,7 +64,10 @@ function onPool(context: Context, site: LockSite, own: Span): Fix[] {
       ? { title: `${title}, with BeginFunc`, edits: closureForm(program, part).edits, caveats, repairs }
       : { title, edits: inlineForm(program, span), caveats, repairs },
     ...(part ? atomicForm(program, span, part, caveats) : []),
-    ...connectionForm(program, span, caveats),
+    ...connectionForm(program, span, caveats).map((fix) => ({
+      ...fix,
+      caveats: [...isNotBlockedByWaiters(context, span), ...fix.caveats],
+    })),
   ];
 }
 
