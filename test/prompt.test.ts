@@ -21,13 +21,13 @@ test('accepting one fix, skipping one, renaming a key and quitting leaves exactl
 
   const accepted = `func Accepted(db *sql.DB, id int64) {
 	lock := argus.NewLockTx(db)
-	defer lock.Release()
+	defer lock.Unlock()
 	lock.Exec("SELECT pg_advisory_xact_lock($1)", id)
 	println("Accepted")
 }`;
   const renamed = numbered('Renamed', '$1').replace(
-    '")',
-    '", argus.LockKey(argus.DomainPayouts, argus.ResourceNightly))',
+    /".*"/,
+    'argus.InlineKeys($&, argus.LockKey(argus.DomainPayouts, argus.ResourceNightly))',
   );
   const expected = goFile('a', accepted, pooled('Skipped'), renamed, pooled('NeverSeen'));
   expect(project.read('a/a.go')).toBe(
@@ -106,7 +106,9 @@ func Run(ctx context.Context, pool *pgxpool.Pool, id int64) error {
   for (const key of ['y', 's', 'y']) await terminal.answer(key);
   expect(await terminal.exited).toBe(0);
   expect(project.read('c/c.go')).toContain('tx.Exec(ctx, "DELETE FROM t")');
-  expect(project.read('internal/argus/keys.go')).toContain('[]pin{\n\t{DomainB, ResourceTwo, 7},\n}');
+  expect(project.read('internal/argus/keys.go')).toMatch(
+    /\{DomainA, ResourceOne, -?\d{10,}\},\n\t\{DomainB, ResourceTwo, 7\},\n\}/,
+  );
   await expectCleanGo(project);
 });
 

@@ -20,7 +20,7 @@ describe('the patch', () => {
     const { stdout } = await project.argus('fix', '--dry-run', '--stat');
     const rows = [...stdout.matchAll(/^ *\+(\d+) +-(\d+) {2}(\S+)/gm)].map((row) => `${row.slice(1).join('\t')}\n`);
     expect(rows.join('')).toBe(counted);
-    expect(stdout).toMatch(/^Yours: 1 file, \+\d+ -2\. Generated: \d+ files, \+\d+ -0\.$/m);
+    expect(stdout).toMatch(/^Yours: 1 file, \+\d+ -2\. Generated: \d+ files?, \+\d+ -0\.$/m);
   });
 
   test('made in a subfolder, applies there and is refused whole by any other command', async () => {

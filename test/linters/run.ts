@@ -16,6 +16,8 @@ import { type Complaint, complaintsText, lint, newComplaints } from './complaint
 const ROOT = join(import.meta.dirname, '../..');
 const MODULE = 'example.com/app';
 const scratch = fs.mkdtempSync(join(tmpdir(), 'argus-lint-'));
+// The linter's cache would answer for an import path that it has seen with the file names of that earlier run.
+const SHARED = `example.com/${basename(scratch).toLowerCase()}`;
 
 function write(dir: string, files: Record<string, string>): void {
   for (const [name, text] of Object.entries(files)) {
@@ -35,11 +37,11 @@ function place(fixture: string, side: 'before' | 'after'): void {
   const { fixed: _, unsafe: __, ...sources } = files as Record<string, string>;
   const folder = `${side}/${basename(fixture, '.txtar')}`;
   const dir = join(scratch, folder);
-  const moved = (text: string): string => text.replace(/ \/\/ want .*/g, '').replaceAll(MODULE, `${MODULE}/${folder}`);
+  const moved = (text: string): string => text.replace(/ \/\/ want .*/g, '').replaceAll(MODULE, `${SHARED}/${folder}`);
   write(dir, Object.fromEntries(Object.entries(sources).map(([name, text]) => [name, moved(text)])));
   if (side === 'before') return;
 
-  write(dir, moduleFiles(`${MODULE}/${folder}`));
+  write(dir, moduleFiles(`${SHARED}/${folder}`));
   const flags = /^flags: (.*)/m.exec(comment)?.[1]?.split(' ') ?? [];
   const args = [join(ROOT, 'dist/argus.js'), 'fix', '--yes', '--unsafe-fixes', ...flags];
   const { status, stderr } = spawnSync(process.execPath, args, { cwd: dir, encoding: 'utf8' });
@@ -54,13 +56,14 @@ try {
     // One that brings its own versions of the drivers cannot share the module.
     .filter((path) => !fs.readFileSync(path, 'utf8').includes('-- go.sum --'));
   for (const fixture of fixtures) for (const side of ['before', 'after'] as const) place(fixture, side);
-  write(scratch, moduleFiles(MODULE));
+  write(scratch, moduleFiles(SHARED));
 
   const all = lint(scratch, ['./...']);
   const on = (side: string): Complaint[] =>
     all
       .filter(({ file }) => file.startsWith(`${side}/`))
       .map((each) => ({ ...each, file: each.file.slice(side.length + 1) }));
+  if (on('before').length + on('after').length < all.length) throw new Error('the linter named files of another run');
   const added = newComplaints(on('before'), on('after'));
   process.stdout.write(
     `${complaintsText(added)}${fixtures.length} fixtures: ${on('before').length} complaints before the fixes, ${on('after').length} after, ${added.length} new.\n`,
