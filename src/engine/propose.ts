@@ -7,7 +7,7 @@ import { requireEditable } from '../rewrite/editable.ts';
 import { attempt, type Context, type Fix, type Naming, refuse } from '../rewrite/fix.ts';
 import { changedCoverage } from '../rewrite/ignore-comment.ts';
 import type { Rule } from '../rules/rule.ts';
-import { unique } from '../text/collections.ts';
+import { cached, unique } from '../text/collections.ts';
 import { areCompatible } from './draft.ts';
 import type { Tier } from './report.ts';
 
@@ -30,6 +30,7 @@ export interface Preference {
 export class Proposer {
   readonly context: Context;
   private readonly broken: Set<string>;
+  private readonly proposals = new Map<Finding, Proposal>();
 
   constructor(
     analysis: Analysis,
@@ -53,6 +54,10 @@ export class Proposer {
   }
 
   propose(finding: Finding): Proposal {
+    return cached(this.proposals, finding, () => this.proposalFor(finding));
+  }
+
+  private proposalFor(finding: Finding): Proposal {
     const fixes = attempt(() => this.offersFor(finding).map((fix) => this.withTests(finding, fix)));
     if (fixes instanceof Obstacle) return { finding, fixes: [], tier: 'manual', obstacle: fixes };
     const {
@@ -65,7 +70,15 @@ export class Proposer {
 
   naming(finding: Finding): Naming | undefined {
     const naming = attempt(() => this.ruleFor(finding).naming?.(finding, this.context));
-    return naming instanceof Obstacle ? undefined : naming;
+    if (!naming || naming instanceof Obstacle) return undefined;
+    return {
+      ...naming,
+      accept: (text) => {
+        // A name can appear in the fixes of other findings too.
+        this.proposals.clear();
+        return naming.accept(text);
+      },
+    };
   }
 
   /** The rule's fixes, with the one that the user prefers first. */

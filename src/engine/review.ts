@@ -15,7 +15,7 @@ export interface Question {
   readonly number: number;
   readonly total: number;
   readonly finding: Finding;
-  /** Worked out anew on each call, so that it follows a change of name. */
+  /** It follows a change of name. */
   propose(): Proposal;
   describe(proposal: Proposal): ReportedFinding;
   preview(fix: Fix): FileChange[];

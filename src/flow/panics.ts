@@ -1,7 +1,7 @@
 import type { Node } from '../go/node.ts';
 import { argumentsOf, calledName, calleeOf, enclosingFunction, ownNodes, receiverOf } from '../go/syntax.ts';
 import { effectOf } from '../resolve/effects.ts';
-import { calleesOf, originsOf } from '../resolve/origins.ts';
+import { calleesOf, comesOnlyFrom } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
@@ -15,10 +15,9 @@ const IN_STANDARD_LIBRARY = /^[^./]+(?:\/[^.]+)?\.\w+$/;
 /** Whether a value, or a function, comes from the standard library, none of whose deferred calls recovers. */
 function isStandard(program: Program, node: Node): boolean {
   if (IN_STANDARD_LIBRARY.test(qualifiedName(program, node) ?? externalName(typeOf(program, node)) ?? '')) return true;
-  const { sources, unseen } = originsOf(program, node, () => undefined);
   const isMadeThere = (source: Node): boolean =>
     source.is('call_expression') && IN_STANDARD_LIBRARY.test(qualifiedName(program, calleeOf(source)) ?? '');
-  return unseen.length === 0 && sources.length > 0 && sources.every(isMadeThere);
+  return comesOnlyFrom(program, node, isMadeThere);
 }
 
 function mayRecover(program: Program, deferral: Node): boolean {

@@ -4,7 +4,7 @@ import { argumentsOf, asParameter, calledName, calleeOf, receiverOf, unparen } f
 import { effectOf } from '../resolve/effects.ts';
 import { callsOf } from '../resolve/forward.ts';
 import { type Handle, mergeHandles, unknownHandle } from '../resolve/handles.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { comesOnlyFrom, originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, memberOf, typeOf, typeOfDeclared } from '../resolve/types.ts';
@@ -27,7 +27,8 @@ function generatedName(program: Program, call: Node): string | undefined {
 
 /** Whether `NewClient` is given ent's own driver, perhaps in its debugging wrapper. */
 function hasPlainDriver(program: Program, made: Node): boolean {
-  const { sources, unseen } = originsOf(program, made, (node) => {
+  const isPlain = (source: Node): boolean => externalName(typeOf(program, source)) === `${ENT_SQL}.Driver`;
+  return comesOnlyFrom(program, made, isPlain, (node) => {
     if (node === made)
       return argumentsOf(made).filter((option) => ['Driver', undefined].includes(generatedName(program, option)));
     if (generatedName(program, node) === 'Driver') return argumentsOf(node);
@@ -36,8 +37,6 @@ function hasPlainDriver(program: Program, made: Node): boolean {
     const name = node.is('call_expression') ? qualifiedName(program, calleeOf(node)) : undefined;
     return name?.startsWith(`${ENT_DIALECT}.Debug`) ? argumentsOf(node).slice(0, 1) : undefined;
   });
-  const isPlain = (source: Node): boolean => externalName(typeOf(program, source)) === `${ENT_SQL}.Driver`;
-  return unseen.length === 0 && sources.length > 0 && sources.every(isPlain);
 }
 
 function entHandle(program: Program, root: Node, spec: Node): Handle {

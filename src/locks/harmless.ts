@@ -1,7 +1,7 @@
 import type { Node } from '../go/node.ts';
 import { calleeOf, callTaking, receiverOf, unparen } from '../go/syntax.ts';
 import { assemblyOf, callsBuiltIn } from '../resolve/assembly.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { comesOnlyFrom } from '../resolve/origins.ts';
 import { importOf, qualifiedName } from '../resolve/packages.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, typeOf } from '../resolve/types.ts';
@@ -80,12 +80,11 @@ function isFrom(program: Program, libraries: readonly string[], value: Node): bo
   const isOurs = (node: Node): boolean =>
     isOf(libraries, externalName(typeOf(program, node))) ||
     isOf(libraries, qualifiedName(program, node.is('call_expression') ? calleeOf(node) : node));
-  const { sources, unseen } = originsOf(program, value, (node) => {
+  return comesOnlyFrom(program, value, isOurs, (node) => {
     if (isOurs(node)) return true;
     const receiver = node.is('call_expression') && !functionCalled(program, node) ? receiverOf(node) : undefined;
     return receiver && !importOf(program, receiver) ? [receiver] : undefined;
   });
-  return sources.length > 0 && unseen.length === 0 && sources.every(isOurs);
 }
 
 function callsInto(program: Program, libraries: readonly string[], call: Node): boolean {

@@ -1,6 +1,6 @@
 import type { Node } from '../go/node.ts';
 import { enclosingFunction, targetsOf } from '../go/syntax.ts';
-import { originsOf } from '../resolve/origins.ts';
+import { comesOnlyFrom } from '../resolve/origins.ts';
 import type { Program } from '../resolve/program.ts';
 import { referencesTo } from '../resolve/references.ts';
 import { externalName, typeOf } from '../resolve/types.ts';
@@ -21,18 +21,12 @@ function isReleaseHook(program: Program, fn: Node): boolean {
 
 /** Whether a pool is opened and closed by the function that takes a connection from it, so that nothing outlives that call. */
 function isPrivate(program: Program, pool: Node): boolean {
-  const { sources, unseen } = originsOf(program, pool, () => undefined);
   const isOwn = (node: Node): boolean => node.declaration === pool.declaration;
+  if (!comesOnlyFrom(program, pool, isOwn)) return false;
   const life = lifeOf(program, pool);
   const closes = life.calls('close').some((call) => isOwn(call) && call.parent?.is('defer_statement'));
   const acquisitions = life.calls('acquire');
-  return (
-    unseen.length === 0 &&
-    sources.every(isOwn) &&
-    closes &&
-    acquisitions.length === 1 &&
-    !acquisitions[0]?.closest((node) => node.is('for_statement'))
-  );
+  return closes && acquisitions.length === 1 && !acquisitions[0]?.closest((node) => node.is('for_statement'));
 }
 
 /** Whether the pool itself sees to it that no lock stays on a connection that comes back. */

@@ -130,16 +130,20 @@ export const callsOf: (program: Program, fn: Node) => Calls = remembered(NO_CALL
   const all = [fn, ...interfaceMethodsOf(program, fn).map(({ parent }) => parent as Node)].map((each) =>
     namedCallsOf(program, each),
   );
-  const joined = (part: keyof Calls): Node[] => ([] as Node[]).concat(...all.map((calls) => calls[part]));
+  // Thousands of methods can fit one interface, so they share its list where they add nothing to it.
+  const joined = (part: keyof Calls): readonly Node[] => {
+    const [first = [], ...others] = all.map((calls) => calls[part]).filter(({ length }) => length > 0);
+    return others.length === 0 ? first : first.concat(...others);
+  };
   return { direct: joined('direct'), handedTo: joined('handedTo'), asCallback: joined('asCallback') };
 });
 
 /** The calls that can be seen to run a function, as itself or as a callback, and whether it goes nowhere else. */
-export function runsOf(program: Program, fn: Node): { calls: Node[]; isComplete: boolean } {
+export function runsOf(program: Program, fn: Node): { calls: readonly Node[]; isComplete: boolean } {
   const { direct, handedTo, asCallback } = callsOf(program, fn);
   const isRun = (call: Node): boolean =>
     !functionCalled(program, call) && typeOf(program, call.child('function')) !== undefined;
-  const calls = [...direct, ...asCallback.filter(isRun)];
+  const calls = asCallback.length === 0 ? direct : [...direct, ...asCallback.filter(isRun)];
   const leaves = [...handedTo, ...asCallback].some((call) => !functionCalled(program, call) && !calls.includes(call));
   return { calls, isComplete: calls.length > 0 && !leaves };
 }

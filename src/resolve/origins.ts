@@ -31,10 +31,19 @@ export type Guide = (node: Node) => true | readonly Node[] | undefined;
 
 const MAX_STEPS = 2000;
 
-/** Follows a value backwards through variables, fields, parameters and results. A collection stands for its elements. */
-export function originsOf(program: Program, start: Node, guide: Guide): Origins {
+/**
+ * Follows a value backwards through variables, fields, parameters and results. A collection stands for its
+ * elements. The search ends early once `isSettled` holds of what it has found.
+ */
+export function originsOf(
+  program: Program,
+  start: Node,
+  guide: Guide,
+  isSettled?: (found: Origins) => boolean,
+): Origins {
   const sources: Node[] = [];
   const unseen: Node[] = [];
+  const found = { sources, unseen };
   const seen = new Set<Node>();
   const queue: Value[] = [];
   const follow = (nodes: readonly Node[]): void => {
@@ -53,6 +62,8 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     }
     const { calls, isComplete } = runsOf(program, parameter.fn);
     if (!isComplete) unseen.push(declared);
+    // A queue this long will never be finished, so more callers would change nothing.
+    if (queue.length > MAX_STEPS + 1) return;
     follow(calls.flatMap((call) => argumentsOf(call)[parameter.position] ?? []));
   };
 
@@ -71,6 +82,7 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
   for (const [step, { node: written, result }] of queue.entries()) {
     const node = unparen(written);
     if (step > MAX_STEPS) return { sources, unseen: [...unseen, start] };
+    if (isSettled?.(found)) break;
     if (node.is('nil')) continue;
     const guided = result === 0 ? guide(node) : undefined;
     const declared = guided ? undefined : referentOf(program, node);
@@ -97,6 +109,22 @@ export function originsOf(program: Program, start: Node, guide: Guide): Origins 
     } else if (!(node.is('call_expression') && calledName(node) === 'make')) sources.push(node);
   }
   return { sources: [...new Set(sources)], unseen };
+}
+
+/**
+ * Whether all of a value's origins can be seen, and each passes a test. The first exception ends the
+ * search, which spares parsing the code that lies behind the others.
+ */
+export function comesOnlyFrom(
+  program: Program,
+  value: Node,
+  test: (source: Node) => boolean,
+  guide: Guide = () => undefined,
+): boolean {
+  const hasException = ({ sources, unseen }: Origins): boolean =>
+    unseen.length > 0 || sources.slice(-1).some((latest) => !test(latest));
+  const { sources, unseen } = originsOf(program, value, guide, hasException);
+  return unseen.length === 0 && sources.length > 0 && sources.every(test);
 }
 
 export interface Callees {

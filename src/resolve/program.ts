@@ -53,7 +53,8 @@ export function remembered<T, K extends object = Node>(
   const tables = new WeakMap<Program, Map<K, T>>();
   return (program, key) => {
     const table = cached(tables, program, () => new Map());
-    if (table.has(key)) return table.get(key) as T;
+    const known = table.get(key);
+    if (known !== undefined || table.has(key)) return known as T;
     if (chain >= MAX_CHAIN) return fallback;
     table.set(key, fallback);
     chain++;

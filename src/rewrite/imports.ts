@@ -80,8 +80,11 @@ function arrange(
   missing: readonly Imported[],
 ): Arrangement {
   const module = program.moduleOf(file);
+  const origins = [...groups.flat(), ...missing].map(({ path }) => originOf(module, path));
   const rankOf = (path: string): number => {
-    const habit = habitAround(program, file);
+    // Habits differ only in how own and foreign packages stand to each other, and learning one reads other files.
+    const habit: readonly Origin[] =
+      origins.includes('own') && origins.includes('foreign') ? habitAround(program, file) : ORIGINS;
     const origin = originOf(module, path);
     return habit.indexOf(habit.includes(origin) ? origin : 'foreign');
   };

@@ -5,7 +5,8 @@ interface Table<K, V> {
 }
 
 export function cached<K, V>(table: Table<K, V>, key: K, compute: () => NoInfer<V>): V {
-  if (table.has(key)) return table.get(key) as V;
+  const known = table.get(key);
+  if (known !== undefined || table.has(key)) return known as V;
   const value = compute();
   table.set(key, value);
   return value;

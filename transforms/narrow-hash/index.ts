@@ -39,6 +39,7 @@ function largeValuesOf(program: Program, written: Node, seen: readonly Node[] = 
     program,
     withoutConversions(program, written),
     (node) => isConversion(node) || undefined,
+    (found) => found.unseen.length > 0,
   );
   const values = sources.map((source) => {
     const bits = bitsOfHash(program, source);

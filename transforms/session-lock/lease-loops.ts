@@ -1,10 +1,10 @@
 import { jumpTarget } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
 import { calledName, calleeOf, enclosingFunction, receiverOf, unparen } from '../../src/go/syntax.ts';
-import { originsOf } from '../../src/resolve/origins.ts';
+import { comesOnlyFrom, originsOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { externalName, functionCalled, typeOf } from '../../src/resolve/types.ts';
+import { externalName, functionCalled, typeOf, underlying } from '../../src/resolve/types.ts';
 
 /* Code that goes on until it is told to stop, as a leader's does. */
 
@@ -19,9 +19,7 @@ function libraryCall(program: Program, node: Node): string | undefined {
 }
 
 function comesFrom(program: Program, value: Node, ...functions: string[]): boolean {
-  const { sources, unseen } = originsOf(program, value, () => undefined);
-  const isMade = (source: Node): boolean => functions.includes(libraryCall(program, source) ?? '');
-  return unseen.length === 0 && sources.length > 0 && sources.every(isMade);
+  return comesOnlyFrom(program, value, (source) => functions.includes(libraryCall(program, source) ?? ''));
 }
 
 /** For `ctx.Done()` or `ctx.Err()`, the context. */
@@ -76,7 +74,14 @@ export function headerOf(program: Program, loop: Node): 'none' | 'other' | 'tick
   const [first] = loop.children;
   const header = first?.is('for_clause') ? first.get('condition') : first;
   if (!header || header.field === 'body' || header.is('true')) return 'none';
-  if (header.is('range_clause')) return channelKind(program, header.child('right')) === 'tick' ? 'ticks' : 'other';
+  if (header.is('range_clause')) {
+    const ranged = header.child('right');
+    // A channel yields one variable at most. Most loops are ruled out here, before their values are traced.
+    const isCollection =
+      header.list('left').length > 1 ||
+      underlying(program, typeOf(program, ranged))?.is('slice_type', 'array_type', 'map_type');
+    return !isCollection && channelKind(program, ranged) === 'tick' ? 'ticks' : 'other';
+  }
   const asked = comparedToNil(header, '==');
   const context = asked && contextAsked(program, asked, 'Err');
   return context ? { context } : 'other';

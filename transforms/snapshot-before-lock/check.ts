@@ -7,7 +7,7 @@ import { birthOf, lifeOf, type Source } from '../../src/locks/connection.ts';
 import { type HeldLock, sqlOf, usesGeneratedPackage, type Work, workUnder } from '../../src/locks/held.ts';
 import { sqlSentBy } from '../../src/locks/session-state.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
-import { originsOf } from '../../src/resolve/origins.ts';
+import { comesOnlyFrom } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { externalName, typeOf } from '../../src/resolve/types.ts';
@@ -23,12 +23,6 @@ export interface StaleRead extends HeldLock {
 const REPEATABLE_READ =
   /^(?:database\/sql\.Level(?:RepeatableRead|Snapshot)|github\.com\/jackc\/pgx\/v\d\.RepeatableRead)$/;
 
-/** Whether every value that an expression can have passes a test. */
-function isAlways(program: Program, value: Node, test: (source: Node) => boolean): boolean {
-  const { sources, unseen } = originsOf(program, value, () => undefined);
-  return unseen.length === 0 && sources.length > 0 && sources.every(test);
-}
-
 function asksForRepeatableRead(program: Program, { call, subject }: Source): boolean {
   const isLevel = (node: Node): boolean => REPEATABLE_READ.test(qualifiedName(program, node) ?? '');
   const hasLevel = (options: Node): boolean =>
@@ -36,11 +30,11 @@ function asksForRepeatableRead(program: Program, { call, subject }: Source): boo
     options
       .list('body')
       .some((element) =>
-        isAlways(program, element.is('keyed_element') ? (element.children[1] as Node) : element, isLevel),
+        comesOnlyFrom(program, element.is('keyed_element') ? (element.children[1] as Node) : element, isLevel),
       );
   return argumentsOf(call)
     .filter((argument) => argument !== subject && !argument.is('func_literal') && !isContext(program, argument))
-    .some((options) => isAlways(program, options, hasLevel));
+    .some((options) => comesOnlyFrom(program, options, hasLevel));
 }
 
 /** Only spares following a context back to every place that makes one. */
