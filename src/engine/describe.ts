@@ -8,7 +8,7 @@ import type { Fix } from '../rewrite/fix.ts';
 import { uniqueBy } from '../text/collections.ts';
 import { hunksOf } from '../text/diff.ts';
 import { fingerprintsOf } from './fingerprint.ts';
-import { type Preference, type Proposal, Proposer } from './propose.ts';
+import { type Choosing, type Proposal, Proposer } from './propose.ts';
 import type { Kind, Place, Problem, Report, ReportedFinding, ReportedMention } from './report.ts';
 import { inScope, type Session } from './session.ts';
 
@@ -33,7 +33,7 @@ export class View {
   constructor(
     private readonly session: Session,
     readonly analysis: Analysis,
-    private readonly preference: Preference = {},
+    private readonly preference: Choosing = {},
   ) {
     this.fingerprints = fingerprintsOf(analysis);
     this.findings = distinctFindings(session, analysis).filter(

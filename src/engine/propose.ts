@@ -26,6 +26,12 @@ export interface Preference {
   readonly connection?: boolean;
 }
 
+/** A preference, and how it will be acted on. */
+export interface Choosing extends Preference {
+  /** Set if nothing will look past the first fix of a proposal. */
+  readonly takesFirst?: boolean;
+}
+
 /** Asks the rules for fixes, and holds each to the conditions that all of them share. */
 export class Proposer {
   readonly context: Context;
@@ -35,11 +41,17 @@ export class Proposer {
   constructor(
     analysis: Analysis,
     private readonly rules: readonly Rule[],
-    private readonly preference: Preference = {},
+    private readonly preference: Choosing = {},
     /** The findings that this run may fix. */
     private readonly open: readonly Finding[] = analysis.findings,
   ) {
-    this.context = { analysis, program: analysis.program, keys: new KeyBook(analysis), lockNames: new Map() };
+    this.context = {
+      analysis,
+      program: analysis.program,
+      keys: new KeyBook(analysis),
+      lockNames: new Map(),
+      wantsAlternatives: (at) => !preference.takesFirst || this.prefersConnection(at),
+    };
     this.broken = new Set(analysis.failures.map(({ path }) => path));
   }
 
@@ -81,6 +93,10 @@ export class Proposer {
     };
   }
 
+  private prefersConnection(at: Finding['at']): boolean {
+    return this.preference.connection ?? this.context.program.scan.configs.at(at.file.dir).connection;
+  }
+
   /** The rule's fixes, with the one that the user prefers first. */
   private offersFor(finding: Finding): readonly Fix[] {
     const fixes = this.ruleFor(finding)
@@ -89,8 +105,7 @@ export class Proposer {
         const moved = fix.isComment ? undefined : changedCoverage(fix.edits);
         return this.vet(moved ? { ...fix, caveats: [...fix.caveats, moved] } : fix, finding.at);
       });
-    const isWanted = this.preference.connection ?? this.context.program.scan.configs.at(finding.at.file.dir).connection;
-    const chosen = isWanted ? fixes.find(({ choice }) => choice === 'connection') : undefined;
+    const chosen = this.prefersConnection(finding.at) ? fixes.find(({ choice }) => choice === 'connection') : undefined;
     return chosen ? [{ ...chosen, undecided: undefined }, ...fixes.filter((fix) => fix !== chosen)] : fixes;
   }
 

@@ -31,7 +31,7 @@ export interface FixOptions extends Options, Policy, WriteOptions {}
 
 export async function runCheck(options: Options, rules: readonly Rule[]): Promise<Report> {
   const session = await openSession(options, rules);
-  return new View(session, session.analysis).report();
+  return new View(session, session.analysis, { takesFirst: true }).report();
 }
 
 /** Opens a session for writing, first finishing any write that a kill cut short. */
@@ -103,8 +103,9 @@ export async function carryOut(
 /** Without a person to ask, it takes the fixes that the options allow. */
 export async function runFix(options: FixOptions, rules: readonly Rule[], person?: Reviewer): Promise<FixReport> {
   const session = await openForWriting(options, rules);
-  const view = new View(session, session.analysis, options);
-  return conclude(session, await sitting(session, view, person ?? batchReviewer(options), options), options);
+  const choosing = { ...options, takesFirst: !person && !options.atomic };
+  const view = new View(session, session.analysis, choosing);
+  return conclude(session, await sitting(session, view, person ?? batchReviewer(options), choosing), options);
 }
 
 /**

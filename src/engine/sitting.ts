@@ -2,6 +2,7 @@ import type { FileChange } from '../rewrite/compose.ts';
 import { objectionsTo, type Plan, plan, type Verification, withheldFix } from './apply.ts';
 import { View } from './describe.ts';
 import type { Accepted } from './draft.ts';
+import type { Choosing } from './propose.ts';
 import { type Policy, type Reviewer, review } from './review.ts';
 import type { Session } from './session.ts';
 
@@ -27,7 +28,7 @@ export async function sitting(
   session: Session,
   first: View,
   reviewer: Reviewer,
-  options: Policy & { readonly verify?: Verification },
+  options: Policy & Choosing & { readonly verify?: Verification },
 ): Promise<Round[]> {
   const settled = new Set(session.known);
   let hasQuit = false;

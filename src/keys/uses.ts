@@ -4,7 +4,7 @@ import type { Node } from '../go/node.ts';
 import { argumentsOf, asParameter, callTaking } from '../go/syntax.ts';
 import type { LockSite } from '../locks/sites.ts';
 import { withoutConversions } from '../resolve/integers.ts';
-import type { Program } from '../resolve/program.ts';
+import { type Program, remembered } from '../resolve/program.ts';
 import { referentOf } from '../resolve/types.ts';
 import { writesTo } from '../resolve/writes.ts';
 import { groupBy } from '../text/collections.ts';
@@ -26,11 +26,19 @@ function parameterBehind(program: Program, { shape, inputs: [input], isConstant 
   return declared && asParameter(declared) && writesTo(program, declared).length === 0 ? declared : undefined;
 }
 
+/**
+ * The groups of callers, each with the arguments asked of it, behind which no key has a value. Every
+ * method of an interface has the same callers, so without this each of their locks would search them all.
+ */
+const fruitlessIn = remembered<Set<string>, Program>(new Set(), () => new Set());
+
 /** A use, and the callers at any distance that give one of its keys a value. */
 function withCallers(program: Program, first: KeyUse): KeyUse[] {
   const found = [first];
   const queue = [first];
   const seen = new Set<string>();
+  const fruitless = fruitlessIn(program, program);
+  const searched: string[] = [];
   for (const use of queue) {
     const passed = use.keys.map((key) => {
       const declared = parameterBehind(program, key);
@@ -39,8 +47,14 @@ function withCallers(program: Program, first: KeyUse): KeyUse[] {
     // Of a closure and the function around it, the closure's callers come first.
     const [fn] = passed.flatMap((each) => each?.fn ?? []).sort((a, b) => b.start - a.start);
     const asked = use.keys.map((key, i) => (passed[i]?.fn === fn ? passed[i]?.position : key.identity)).join();
-    const groups = (fn ? callerGroups(program, fn) : []).filter((group) => !seen.has(`${idOf(group)} ${asked}`));
-    for (const group of groups) seen.add(`${idOf(group)} ${asked}`);
+    const dependsOnCallersAlone = use.keys.every((key, i) => key.isConstant || passed[i]?.fn === fn);
+    const groups = (fn ? callerGroups(program, fn) : []).filter((group) => {
+      const question = `${idOf(group)} ${asked}`;
+      if (seen.has(question) || (dependsOnCallersAlone && fruitless.has(question))) return false;
+      seen.add(question);
+      if (dependsOnCallersAlone) searched.push(question);
+      return true;
+    });
     for (const { call: at, isHanded } of groups.flat()) {
       if (isHanded) continue;
       const given = passed.map((each) => (each && each.fn === fn ? argumentsOf(at)[each.position] : undefined));
@@ -59,6 +73,7 @@ function withCallers(program: Program, first: KeyUse): KeyUse[] {
       if (keys.some(({ value }, i) => given[i] && value !== undefined)) found.push(caller);
     }
   }
+  if (found.length === 1) for (const question of searched) fruitless.add(question);
   return found;
 }
 

@@ -70,6 +70,8 @@ export interface Context {
   readonly keys: KeyBook;
   /** Names that a person has given, by the argument that they replace. */
   readonly lockNames: Map<Node, string>;
+  /** Whether anyone can choose another fix than the best for a finding here. If not, a rule need not work the others out. */
+  wantsAlternatives(at: Node): boolean;
 }
 
 export function refuse(at: Node, reason: string, recipe: string): never {

@@ -59,10 +59,12 @@ function onPool(context: Context, site: LockSite, own: Span): Fix[] {
   ];
   const part = wrappable(program, span);
   const title = 'Hold the lock in a transaction of its own';
+  const best = part
+    ? { title: `${title}, with BeginFunc`, edits: closureForm(program, part).edits, caveats, repairs }
+    : { title, edits: inlineForm(program, span), caveats, repairs };
+  if (!context.wantsAlternatives(site.call)) return [best];
   return [
-    part
-      ? { title: `${title}, with BeginFunc`, edits: closureForm(program, part).edits, caveats, repairs }
-      : { title, edits: inlineForm(program, span), caveats, repairs },
+    best,
     ...(part ? atomicForm(program, span, part, caveats) : []),
     ...connectionForm(program, span, caveats).map((fix) => ({
       ...fix,
