@@ -1,5 +1,5 @@
 import { basename, dirname } from 'node:path';
-import { cached, floorIndex, groupBy } from '../text/collections.ts';
+import { append, cached, floorIndex, groupBy } from '../text/collections.ts';
 import type { Range } from '../text/edits.ts';
 import { Lines } from '../text/lines.ts';
 import type { NodeType } from './grammar.ts';
@@ -31,7 +31,7 @@ export class Declaration implements Range {
     this.start = outlined.start;
     this.end = outlined.end;
     this.keyword = outlined.keyword;
-    this.names = outlined.names;
+    this.names = outlined.names.slice();
   }
 
   get text(): string {
@@ -63,8 +63,8 @@ export interface Import {
 const PLATFORM_SUFFIX =
   /(?:_(?:aix|android|darwin|dragonfly|freebsd|illumos|ios|js|linux|netbsd|openbsd|plan9|solaris|wasip1|windows|386|amd64|arm|arm64|loong64|mips\w*|ppc64\w*|riscv64|s390x|wasm))+(?=\.go$)/;
 
-/** Indexing a file costs about as much as searching its text this many times. */
-const SEARCHES_PER_INDEX = 48;
+/** A file is indexed once it has been searched this often. A large package gets an index sooner, which spares most of its files. */
+const SEARCHES_PER_INDEX = 1000;
 
 export class GoFile {
   readonly dir: string;
@@ -116,7 +116,7 @@ export class GoFile {
     return this.once(key, () => {
       const index = new Map<string, Declaration[]>();
       for (const declaration of this.declarations) {
-        for (const name of new Set(namesOf(declaration))) cached(index, name, () => []).push(declaration);
+        for (const name of new Set(namesOf(declaration))) append(index, name, declaration);
       }
       return index;
     });

@@ -7,7 +7,7 @@ import type { Field, NodeType } from './grammar.ts';
  * out, and the statements of a block or case are its children under the field `statement`.
  */
 export class Node implements Range {
-  readonly children: Node[] = [];
+  children: Node[] = [];
   /** The operator of an expression or assignment; `:=` on a range or receive clause that declares. */
   operator = '';
 

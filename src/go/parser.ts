@@ -94,6 +94,8 @@ function copy(tree: Tree, declaration: Declaration, offsetOf: (at: number) => nu
       if (type === 'type_conversion_expression') parent.children[node.index] = conversionAsCall(node);
     } while (cursor.gotoNextSibling());
     cursor.gotoParent();
+    // A copy has no spare room, which would otherwise be half of a tree's memory.
+    parent.children = parent.children.slice();
     return true;
   };
   const complete = copyChildren(file, undefined, 0);

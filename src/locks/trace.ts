@@ -10,6 +10,7 @@ import { declarationsMentioning, referencesTo } from '../resolve/references.ts';
 import { textsOf } from '../resolve/strings.ts';
 import { isHole, type Piece, type Text, TooLarge } from '../resolve/text.ts';
 import { declarationOf, referentOf } from '../resolve/types.ts';
+import { filesWith } from '../resolve/words.ts';
 import { LOCK_MENTION, lockFunction } from '../sql/functions.ts';
 import { locksInScript } from '../sql/routines.ts';
 import { type LockCall, readStatement } from '../sql/statement.ts';
@@ -91,11 +92,12 @@ function mayBeUsedUnseen(program: Program, declared: Node): boolean {
         : use.is('identifier') && use.field !== 'key' && use.file.dir === file.dir;
     return isNamed && !declarationOf(program, use);
   };
-  const hasTwin = program.filesIn(file.dir).some((other) => other !== file && other.declaring(name).length > 0);
-  return declarationsMentioning(
-    dirs.flatMap((dir) => program.filesIn(dir)),
-    name,
-  ).some((declaration) => !declaration.root || (hasTwin && declaration.identifiers(name).some(isUnresolved)));
+  const hasTwin = filesWith(program.filesIn(file.dir), name).some(
+    (other) => other !== file && other.declaring(name).length > 0,
+  );
+  return dirs
+    .flatMap((dir) => declarationsMentioning(program.filesIn(dir), name))
+    .some((declaration) => !declaration.root || (hasTwin && declaration.identifiers(name).some(isUnresolved)));
 }
 
 /** What becomes of a string that is stored or returned here, if it then passes out of sight. */

@@ -11,9 +11,11 @@ export function packageOf(program: Program, { dir, packageName }: GoFile): reado
   return packagesIn(program, program.filesIn(dir)).get(packageName) ?? [];
 }
 
-const packagesIn = remembered<Map<string | undefined, GoFile[]>, readonly GoFile[]>(new Map(), (_, files) =>
-  groupBy(files, ({ packageName }) => packageName),
-);
+const packagesIn = remembered<Map<string | undefined, readonly GoFile[]>, readonly GoFile[]>(new Map(), (_, files) => {
+  const packages: Map<string | undefined, readonly GoFile[]> = groupBy(files, ({ packageName }) => packageName);
+  // What is remembered about a list of files, such as its index of words, then serves the folder and its package alike.
+  return packages.size === 1 ? new Map([[files[0]?.packageName, files]]) : packages;
+});
 
 /** The files of an imported package; none if its source is not at hand. */
 export const importedPackage = remembered<readonly GoFile[], Import>([], (program, { path, spec }) => {
@@ -69,7 +71,9 @@ const declared = new WeakMap<readonly GoFile[], Map<string, Node[]>>();
  * files for different builds declare it, only one built together with `from` counts.
  */
 export function lookupIn(files: readonly GoFile[], name: string, from: GoFile, receiver?: string): Node | undefined {
-  const candidates = filesWith(files, receiver ?? name);
+  const named = filesWith(files, name);
+  const ofType = receiver === undefined ? named : filesWith(files, receiver);
+  const candidates = ofType.length < named.length ? ofType : named;
   const [own] = candidates.includes(from) ? declaredIn(from, name, receiver) : [];
   if (own) return own;
   const found = cached(

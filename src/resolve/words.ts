@@ -1,5 +1,5 @@
 import type { GoFile } from '../go/file.ts';
-import { cached } from '../text/collections.ts';
+import { append, cached } from '../text/collections.ts';
 
 /** Indexing the words of some files costs about as much as searching them this many times. */
 const SEARCHES_PER_INDEX = 200;
@@ -15,8 +15,7 @@ export function filesWith(files: readonly GoFile[], word: string): readonly GoFi
   if (!index.files) {
     index.files = new Map();
     for (const file of files) {
-      for (const found of new Set(file.text.match(/[\w\u0080-\uffff]+/g)))
-        cached(index.files, found, () => []).push(file);
+      for (const found of new Set(file.text.match(/[\w\u0080-\uffff]+/g))) append(index.files, found, file);
     }
   }
   return index.files.get(word) ?? [];

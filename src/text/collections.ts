@@ -12,9 +12,17 @@ export function cached<K, V>(table: Table<K, V>, key: K, compute: () => NoInfer<
   return value;
 }
 
+/** Adds an item to the list under a key. */
+export function append<K, T>(lists: Map<K, T[]>, key: K, item: T): void {
+  const list = lists.get(key);
+  // Most lists keep one item, and pushing to an empty array would make room for seventeen.
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}
+
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
-  for (const item of items) cached(groups, keyOf(item), () => []).push(item);
+  for (const item of items) append(groups, keyOf(item), item);
   return groups;
 }
 
