@@ -7,7 +7,7 @@ import { originsOf } from '../../src/resolve/origins.ts';
 import { lookup, qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { externalName, referentOf, typeOf, underlying } from '../../src/resolve/types.ts';
-import { refuse } from '../../src/rewrite/fix.ts';
+import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { insertAt } from '../../src/rewrite/statements.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
 
@@ -63,6 +63,22 @@ function overflowsIn(program: Program, site: LockSite): (Node | undefined)[] {
   });
 }
 
+const MAY_WRAP = '#nosec G115 -- a hash may wrap around';
+
+/** Converts a key, and tells gosec that the overflow is meant: at the end of the line, if that is free. */
+function converted(input: Node, type: string): SourceEdit[] {
+  const { file, start, end } = input;
+  const line = file.lines.lineAt(end);
+  const lineEnd = file.lines.start(line) + file.lines.content(line).trimEnd().length;
+  const rest = file.text.slice(end, lineEnd);
+  const isFree = !['//', '/*', '`'].some((opening) => rest.includes(opening));
+  return [
+    insertAt(input, start, `${type}(`),
+    insertAt(input, end, isFree ? ')' : ` /* ${MAY_WRAP} */)`),
+    ...(isFree ? [insertAt(input, lineEnd, ` // ${MAY_WRAP}`)] : []),
+  ];
+}
+
 export const narrowHash: Rule<'narrow-hash', { site: LockSite; span: Span }> = {
   kind: 'narrow-hash',
   title: 'Hashed key does not fit its parameter',
@@ -90,7 +106,7 @@ export const narrowHash: Rule<'narrow-hash', { site: LockSite; span: Span }> = {
         const isBoxed = externalName(given) === 'any' || underlying(program, given)?.is('interface_type');
         if (!input?.within(each.call) || each.query.route === 'generated' || isBoxed || lookup(program, type, input))
           refuse(each.call, 'the key cannot be converted at this call', recipe);
-        return [insertAt(input, input.start, `${type}(`), insertAt(input, input.end, ')')];
+        return converted(input, type);
       }),
     );
     return [{ title: `Convert the key to ${type}, which changes none that works today`, edits, caveats: [] }];

@@ -1,5 +1,5 @@
 import type { Node } from '../../src/go/node.ts';
-import { enclosingFunction } from '../../src/go/syntax.ts';
+import { calledName, enclosingFunction } from '../../src/go/syntax.ts';
 import { lifeOf } from '../../src/locks/connection.ts';
 import { type HeldLock, heldLocks, usesGeneratedPackage } from '../../src/locks/held.ts';
 import { sqlSentBy } from '../../src/locks/session-state.ts';
@@ -60,7 +60,10 @@ function onSecondConnection(context: Context, lock: HeldLock): Fix {
       [conn, ...reads].filter((use) => use.within(part)).map(({ start, end }) => ({ start, end, text: name })),
       part,
     ).replaceAll('\r', '');
-  const fix = inLockTransaction(context, lock, anchor, name, [statement, check, deferral].map(renamed));
+  // The copy is new to a linter, which would object to an error that is dropped without a word.
+  const closing = deferral.children[0] as Node;
+  const closes = calledName(closing) === 'Close' ? `defer func() { _ = ${renamed(closing)} }()` : renamed(deferral);
+  const fix = inLockTransaction(context, lock, anchor, name, [renamed(statement), renamed(check), closes]);
   return { ...fix, caveats: [...fix.caveats, apartFromWork(work)] };
 }
 

@@ -130,10 +130,13 @@ function unprepared(program: Program, lock: LockSite, receiver: string, extras: 
 export function sendThrough(program: Program, lock: LockSite, receiver: string, extras: Extras = {}): SourceEdit[] {
   const { route, handle } = lock.query;
   const name = calledName(lock.call);
+  const discard = lock.call.parent?.is('expression_statement')
+    ? [insertAt(lock.call, lock.call.start, DISCARDS['result-and-error'])]
+    : [];
   // A lock transaction runs a QueryRow only when its row is scanned.
   const renamed =
     readsOneRow(name) && isDropped(lock.call) && lock.query.method
-      ? replace(calleeOf(lock.call).child('field'), execFor(name))
+      ? [...discard, ...replace(calleeOf(lock.call).child('field'), execFor(name))]
       : [];
   if (route === 'prepared') return [...unprepared(program, lock, receiver, extras), ...renamed];
   const relay = relayOf(program, lock.query);
