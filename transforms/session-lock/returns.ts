@@ -1,7 +1,9 @@
 import type { Node } from '../../src/go/node.ts';
 import { lookupLocal } from '../../src/go/scope.ts';
 import { argumentsOf, compact, ownNodes, receiverOf, resultsOf } from '../../src/go/syntax.ts';
+import { lookup } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
+import { referencesTo } from '../../src/resolve/references.ts';
 import { externalName, referentOf, typeDenoted, underlying } from '../../src/resolve/types.ts';
 import { buildsError, isCaptured, isErrorType, isErrorVariable } from '../../src/rewrite/errors.ts';
 import type { SourceEdit } from '../../src/rewrite/fix.ts';
@@ -32,8 +34,19 @@ export interface Returns {
 /** With more returns of a value than this, the inline form reads better. */
 const MAX_ASSIGNMENTS = 2;
 
+/** Whether a value is a `var zero T` that is only ever returned, as generic code spells its zero value. */
+function isUnsetVariable(program: Program, value: Node, type: Node): boolean {
+  const declared = value.is('identifier') ? lookupLocal(value.text, value) : undefined;
+  const spec = declared?.parent;
+  const given = spec?.is('var_spec') && !spec.get('value') ? spec.get('type') : undefined;
+  if (!declared || !given || compact(given) !== compact(type)) return false;
+  return referencesTo(program, declared).every((use) => use === declared || use.parent?.parent?.is('return_statement'));
+}
+
 function isZero(program: Program, value: Node, type: Node): boolean {
   if (value.is('nil')) return true;
+  if (isUnsetVariable(program, value, type)) return true;
+  if (compact(value) === `*new(${compact(type)})`) return !lookup(program, 'new', value);
   const denoted = typeDenoted(program, type);
   const literal = underlying(program, denoted);
   if (value.is('composite_literal'))
