@@ -1,9 +1,11 @@
 import type { GoFile } from '../go/file.ts';
+import type { Node } from '../go/node.ts';
 import type { Finding } from '../locks/finding.ts';
 import type { Program } from '../resolve/program.ts';
 import { compose, type FileChange, settleEdits } from '../rewrite/compose.ts';
 import type { Fix, SourceEdit } from '../rewrite/fix.ts';
 import { cached, groupBy } from '../text/collections.ts';
+import { contains } from '../text/edits.ts';
 import { messageOf } from '../text/errors.ts';
 
 /** A fix that has been accepted, and the findings that it must make disappear. */
@@ -12,7 +14,7 @@ export interface Accepted {
   readonly findings: readonly Finding[];
 }
 
-function neighbourhoodOf({ file, start }: SourceEdit): object {
+function neighbourhoodOf({ file, start }: SourceEdit | Node): object {
   return file.declarationAt(start) ?? file;
 }
 
@@ -31,11 +33,15 @@ export function areCompatible(edits: readonly SourceEdit[]): boolean {
 export class Draft {
   readonly accepted: Accepted[] = [];
   private readonly nearby = new Map<object, SourceEdit[]>();
+  private readonly copied = new Map<object, Node[]>();
 
   constructor(private readonly program: Program) {}
 
   /** Whether a fix can be made together with those accepted. */
   admits({ edits }: Fix): boolean {
+    const isCopied = (edit: SourceEdit): boolean =>
+      this.copied.get(neighbourhoodOf(edit))?.some((node) => contains(node, edit)) === true;
+    if (edits.some(isCopied)) return false;
     return [...groupBy(edits, neighbourhoodOf)].every(([place, own]) =>
       areCompatible([...(this.nearby.get(place) ?? []), ...own]),
     );
@@ -44,6 +50,8 @@ export class Draft {
   add(accepted: Accepted): void {
     this.accepted.push(accepted);
     for (const edit of accepted.fix.edits) cached(this.nearby, neighbourhoodOf(edit), () => []).push(edit);
+    for (const node of accepted.fix.edits.flatMap(({ copies = [] }) => copies))
+      cached(this.copied, neighbourhoodOf(node), () => []).push(node);
   }
 
   /** What one more fix changes, in the files as the accepted ones leave them. */

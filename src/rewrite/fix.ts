@@ -24,6 +24,8 @@ export interface SourceEdit extends Edit {
   readonly uses?: readonly Imported[];
   /** Code in the replaced range that the new text repeats. */
   readonly keeps?: readonly Node[];
+  /** Code elsewhere that the new text is made from. A later fix of that code has to wait, and work on the copy. */
+  readonly copies?: readonly Node[];
   /** It writes shared SQL out in place, with these changes. Such edits of one range combine. */
   readonly sql?: { readonly value: string; readonly edits: readonly Edit[] };
   readonly frees?: readonly Retirement[];

@@ -5,7 +5,7 @@ import { enclosingStatement } from '../go/syntax.ts';
 import { contains, type Range } from '../text/edits.ts';
 import type { SourceEdit } from './fix.ts';
 
-export type Extras = Pick<SourceEdit, 'uses' | 'keeps' | 'frees'>;
+export type Extras = Pick<SourceEdit, 'uses' | 'keeps' | 'copies' | 'frees'>;
 
 export function insertAt(near: Node, offset: number, text: string, extras: Extras = {}): SourceEdit {
   return { file: near.file, start: offset, end: offset, text, ...extras };

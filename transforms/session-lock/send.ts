@@ -59,6 +59,11 @@ function execFor(name: string): string {
 
 const DISCARDS = { error: '_ = ', 'result-and-error': '_, _ = ', other: '' };
 
+/** Where the SQL of a lock is written. */
+function sourcesOf({ query }: LockSite): Node[] {
+  return [query.sql, ...query.text.pieces.map(({ node }) => node)];
+}
+
 function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: string, extras: Extras): SourceEdit[] {
   const { call, query, fn } = lock;
   const uses = [...(extras.uses ?? [])];
@@ -81,6 +86,7 @@ function inlined(program: Program, lock: LockSite, relay: Relayed, receiver: str
     ...splice(call, [discard(name, after), receiver, ...modifiers, ...invoked(name, list), ...after], {
       ...extras,
       uses,
+      copies: isInPlace ? [] : sourcesOf(lock),
     }),
     ...(isInPlace && fn.scope === 'session' ? renameToTransactionLock(program, lock) : []),
   ];
@@ -119,7 +125,11 @@ function unprepared(program: Program, lock: LockSite, receiver: string, extras: 
   const context = list.children[(query.method?.sql ?? 0) - 1];
   const sql = transactionLockText(lock);
   return [
-    ...replace(calleeOf(call).get('operand') as Node, receiver, { ...extras, frees: [retirement(program, lock)] }),
+    ...replace(calleeOf(call).get('operand') as Node, receiver, {
+      ...extras,
+      copies: sourcesOf(lock),
+      frees: [retirement(program, lock)],
+    }),
     context
       ? insertAt(list, context.end, `, ${sql}`)
       : insertAt(list, list.start + 1, list.children.length > 0 ? `${sql}, ` : sql),
