@@ -31,6 +31,12 @@ export function enclosingLoop(node: Node): Node | undefined {
   return found?.is('for_statement') ? found : undefined;
 }
 
+/** The loops of the node's own function that repeat it, from the innermost out. */
+export function loopsAround(node: Node): Node[] {
+  const loop = enclosingLoop(node);
+  return loop ? [loop, ...loopsAround(loop)] : [];
+}
+
 /** The name of the top-level declaration that holds the node, with the receiver's type for a method. */
 export function declarationName(node: Node): string {
   const { root, names } = node.declaration;

@@ -3,15 +3,18 @@ import { firstStep, stepOf } from '../../src/flow/graph.ts';
 import { nextLineStart, standsAlone } from '../../src/go/layout.ts';
 import { quote } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
-import { lookupLocal } from '../../src/go/scope.ts';
+import { Obstacle } from '../../src/go/obstacle.ts';
+import { isLocal, lookupLocal } from '../../src/go/scope.ts';
 import {
   argumentsOf,
   asParameter,
+  calleeOf,
   deferralOf,
   enclosingFunction,
   enclosingStatement,
   FUNCTION_TYPES,
   isReceiver,
+  loopsAround,
   parametersOf,
   receiverOf,
   receiverTypeName,
@@ -22,7 +25,7 @@ import { effectOf } from '../../src/resolve/effects.ts';
 import { handleOf } from '../../src/resolve/handles.ts';
 import { importOf, lookup } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { externalName, typeOf } from '../../src/resolve/types.ts';
+import { externalName, referentOf, typeOf } from '../../src/resolve/types.ts';
 import { writesTo } from '../../src/resolve/writes.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { indentOf, insertAt, insertBefore } from '../../src/rewrite/statements.ts';
@@ -100,8 +103,8 @@ function unlockAt(program: Program, { query, fn, at }: LockSite, place: Node, is
   return spelled.every(isDefined) ? [quote(sql), ...spelled].join(', ') : undefined;
 }
 
-/** Where the new statement goes: deferred just before the lock if that comes in time, and otherwise at the connection's return. */
-function placeFor(exposed: Node, lock: LockSite): { statement: Node; isDeferred: boolean; isAfter: boolean } {
+/** Whether an unlock that is deferred just before the lock runs before the connection goes back. */
+function canDeferAtLock(exposed: Node, lock: LockSite): boolean {
   const closure = enclosingFunction(exposed);
   const deferral = exposed.is(...FUNCTION_TYPES)
     ? undefined
@@ -109,8 +112,22 @@ function placeFor(exposed: Node, lock: LockSite): { statement: Node; isDeferred:
   const owner = exposed.is(...FUNCTION_TYPES)
     ? exposed
     : deferral && deferral.end <= lock.call.start && enclosingFunction(deferral);
+  return owner === enclosingFunction(lock.call);
+}
+
+/** Where the new statement goes: deferred before the lock or its loop if that comes in time, and otherwise at the connection's return. */
+function placeFor(
+  program: Program,
+  exposed: Node,
+  lock: LockSite,
+): { statement: Node; isDeferred: boolean; isAfter: boolean } {
   const locking = enclosingStatement(lock.call) as Node;
-  if (owner === enclosingFunction(lock.call)) return { statement: locking, isDeferred: true, isAfter: false };
+  if (canDeferAtLock(exposed, lock))
+    return {
+      statement: loopToDeferBefore(program, locking, exposed, lock) ?? locking,
+      isDeferred: true,
+      isAfter: false,
+    };
   const statement = enclosingStatement(exposed);
   if (!exposed.is('call_expression') || !statement || firstStep(statement) !== stepOf(exposed))
     refuse(exposed, 'the connection is given back where no statement can go before it', BY_HAND);
@@ -118,9 +135,78 @@ function placeFor(exposed: Node, lock: LockSite): { statement: Node; isDeferred:
   return { statement, isDeferred, isAfter: isDeferred };
 }
 
+/** Whether a variable or field, named in a loop, has the same value before the loop as in every lap. */
+function isSteady(program: Program, name: Node, loop: Node): boolean {
+  if (name.is('selector_expression')) {
+    const operand = name.child('operand');
+    // The loop may be all that keeps another pointer than the receiver from being nil.
+    const owner = operand.is('identifier') ? lookupLocal(operand.text, operand) : undefined;
+    if (!importOf(program, operand) && !(owner && isReceiver(owner) && isSteady(program, operand, loop))) return false;
+  }
+  const declared = referentOf(program, name);
+  if (!declared || (isLocal(declared) && declared.start >= loop.start)) return false;
+  return writesTo(program, declared).every(
+    ({ at, how }) =>
+      at === declared ||
+      at.parent?.is('keyed_element') ||
+      (isLocal(declared) &&
+        how === 'whole' &&
+        at.end <= loop.start &&
+        enclosingFunction(at) === enclosingFunction(loop)),
+  );
+}
+
+/** Whether a key is made only of constants and of steady numbers and strings. */
+function isSteadyKey(program: Program, key: Node, loop: Node): boolean {
+  const areSteady = (parts: readonly Node[]): boolean => parts.every((part) => isSteadyKey(program, part, loop));
+  if (key.type.endsWith('_literal')) return !key.is('composite_literal', 'func_literal');
+  if (key.is('parenthesized_expression', 'binary_expression')) return areSteady(key.children);
+  if (key.is('call_expression')) {
+    const receiver = receiverOf(key);
+    const isFunction = receiver ? importOf(program, receiver) : !lookupLocal(calleeOf(key).text, key);
+    return Boolean(isFunction) && argumentsOf(key).length > 0 && areSteady(argumentsOf(key));
+  }
+  if (!key.is('identifier', 'selector_expression')) return false;
+  const isPlain =
+    referentOf(program, key)?.parent?.is('const_spec') ||
+    /^(?:u?int\d*|string)$/.test(externalName(typeOf(program, key)) ?? '');
+  return isPlain && isSteady(program, key, loop);
+}
+
+/** The loops that would repeat a deferred unlock, and not the connection's return, from the innermost out. */
+function loopsRepeating(statement: Node, exposed: Node): Node[] {
+  return loopsAround(statement).filter((loop) => !exposed.within(loop));
+}
+
+/** The outermost of those loops, if an unlock that is deferred before it frees the lock of every lap. */
+function loopToDeferBefore(program: Program, statement: Node, exposed: Node, lock: LockSite): Node | undefined {
+  const loop = loopsRepeating(statement, exposed).at(-1);
+  const before = loop && enclosingStatement(loop);
+  const { args, handle } = lock.query;
+  const fits =
+    before &&
+    isSteady(program, handle.root, before) &&
+    args.every((key) => isSteadyKey(program, key, before)) &&
+    unlockAt(program, lock, before, false) !== undefined;
+  return fits ? before : undefined;
+}
+
+/** What a person must judge if the unlock has to be deferred anew in each lap of a loop. */
+export function whyPilesUp(program: Program, lock: LockSite, { exposed }: Leak): Obstacle[] {
+  const locking = enclosingStatement(lock.call) as Node;
+  const pilesUp = exposed.some(
+    ({ at }) =>
+      canDeferAtLock(at, lock) &&
+      loopsRepeating(locking, at).length > 0 &&
+      !loopToDeferBefore(program, locking, at, lock),
+  );
+  const reason = 'the key may change from lap to lap, so each lap defers an unlock that waits for the function to end';
+  return pilesUp ? [new Obstacle(lock.call, reason, 'Unless the loop is short, move its body into a function.')] : [];
+}
+
 /** Frees the lock, if it is still held, before the connection goes back at one place. */
 export function unlockBefore(program: Program, exposed: Node, lock: LockSite, { unlocks, life }: Leak): SourceEdit {
-  const { statement, isDeferred, isAfter } = placeFor(exposed, lock);
+  const { statement, isDeferred, isAfter } = placeFor(program, exposed, lock);
   const conn = exposed.is(...FUNCTION_TYPES)
     ? parametersOf(exposed)[0]?.name
     : (effectOf(program, exposed)?.subject ?? connectionAt(program, life, statement));

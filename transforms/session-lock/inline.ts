@@ -1,5 +1,5 @@
 import type { Node } from '../../src/go/node.ts';
-import { enclosingLoop, enclosingStatement, ownNodes } from '../../src/go/syntax.ts';
+import { enclosingLoop, enclosingStatement, loopsAround, ownNodes } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { pointsToBool } from '../../src/locks/use.ts';
@@ -7,7 +7,7 @@ import type { Program } from '../../src/resolve/program.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
 import { append, insertBefore, remove } from '../../src/rewrite/statements.ts';
 import { freshLocal } from '../../src/rewrite/symbols.ts';
-import { anchorOf, withDeclarations } from './anchor.ts';
+import { anchorOf, jumpOver, withDeclarations } from './anchor.ts';
 import { OWN_CONNECTION } from './calls.ts';
 import { bareDeferral } from './drop-unlock.ts';
 import { spellPool } from './pool.ts';
@@ -70,6 +70,21 @@ function missingReleases(span: Span, release: string, outlives: boolean): Source
   ];
 }
 
+/**
+ * The outermost loop around the declaration of a lock transaction, if each lap is done with its own before
+ * the next is made. One deferred call before that loop can then serve them all.
+ */
+function loopToDeferBefore(span: Span, anchor: Node): Node | undefined {
+  const outermost = loopsAround(anchor).at(-1);
+  const own = enclosingLoop((span.locks[0] as LockSite).call);
+  if (!outermost || !own || !isPerIteration(span)) return undefined;
+  const leaves = (jump: Node): boolean => !jump.is('continue_statement') || jump.children.length > 0;
+  if (own !== outermost && own.find('break_statement', 'continue_statement', 'goto_statement').some(leaves))
+    return undefined;
+  const statement = enclosingStatement(outermost) as Node;
+  return jumpOver(span.fn as Node, statement) ? undefined : statement;
+}
+
 export function inlineForm(program: Program, span: Span): SourceEdit[] {
   const first = span.locks[0] as LockSite;
   const outlives = escapes(span);
@@ -81,12 +96,12 @@ export function inlineForm(program: Program, span: Span): SourceEdit[] {
   const { newLock, extras } = spellPool(program, first, anchor);
   const moved = outlives ? undefined : movableDeferral(program, span, anchor);
   const needsDefer = !outlives && (moved !== undefined || !isCovered(program, span));
+  const loop = needsDefer ? loopToDeferBefore(span, anchor) : undefined;
+  const unlock = loop && freshLocal(program, loop, anchor, ['unlock', 'unlockLast']);
+  const release = loop ? `${unlock} = ${lock}.Unlock` : `defer ${lock}.Unlock()`;
   return [
-    insertBefore(
-      withDeclarations(anchor),
-      [`${lock} := ${newLock}`, ...(needsDefer ? [`defer ${lock}.Unlock()`] : [])],
-      extras,
-    ),
+    ...(loop ? [insertBefore(loop, [`${unlock} := func() {}`, `defer func() { ${unlock}() }()`])] : []),
+    insertBefore(withDeclarations(anchor), [`${lock} := ${newLock}`, ...(needsDefer ? [release] : [])], extras),
     ...span.locks.flatMap((site) => sendThrough(program, site, lock)),
     ...(moved
       ? withLeftovers(program, span.unlocks, [remove(moved)])
