@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { addCheck } from './commands/check.ts';
 import { addExplain } from './commands/explain.ts';
@@ -9,10 +8,10 @@ import { addKeys } from './commands/keys.ts';
 import { addLsp } from './commands/lsp.ts';
 import { VERSION } from './commands/version.ts';
 import { UserError } from './text/errors.ts';
+import { allowTuning } from './text/tuning.ts';
 import { printable } from './ui/terminal.ts';
 
-// V8 would otherwise optimise the parsers in the background, and delay the exit to finish.
-setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up');
+allowTuning();
 
 // A reader that has gone away, as in `argus check | head`, is no reason to stop half-way.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,6 +1,7 @@
 import type { Parser, Tree } from 'web-tree-sitter';
 import { readAsset } from '../text/assets.ts';
 import { LIMITS } from '../text/limits.ts';
+import { tune } from '../text/tuning.ts';
 import type { Declaration } from './file.ts';
 import { bridgeGrammarGaps, conversionAsCall } from './gaps.ts';
 import type { Field, NodeType } from './grammar.ts';
@@ -21,6 +22,7 @@ let namedTypes: (NodeType | undefined)[];
 export function loadGoParser(): Promise<void> {
   loading ??= (async () => {
     const { Language, Parser } = await import('web-tree-sitter');
+    tune();
     await Parser.init({ wasmBinary: readAsset('web-tree-sitter.wasm') });
     const language = await Language.load(readAsset('tree-sitter-go.wasm'));
     parser = new Parser().setLanguage(language);

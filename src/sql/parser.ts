@@ -1,6 +1,7 @@
 import type { ParseResult } from 'libpg-query';
 import type { Range } from '../text/edits.ts';
 import { byteOffsetReader } from '../text/lines.ts';
+import { tune } from '../text/tuning.ts';
 
 export interface Token extends Range {
   readonly text: string;
@@ -10,6 +11,7 @@ export interface Token extends Range {
 let pg: typeof import('libpg-query');
 
 export async function loadSqlParser(): Promise<void> {
+  tune();
   pg = await import('libpg-query');
   await pg.loadModule();
 }
