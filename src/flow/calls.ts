@@ -1,12 +1,12 @@
 import type { Node } from '../go/node.ts';
-import { argumentsOf, calledName, calleeOf, enclosingFunction, receiverOf } from '../go/syntax.ts';
+import { argumentsOf, asParameter, calledName, calleeOf, enclosingFunction, receiverOf } from '../go/syntax.ts';
 import { isLibraryFunction } from '../resolve/audience.ts';
 import { namedCallsOf, runsOf } from '../resolve/forward.ts';
-import { calleesOf, functionNamedBy } from '../resolve/origins.ts';
+import { calleesOf, functionNamedBy, originsOf } from '../resolve/origins.ts';
 import { qualifiedName } from '../resolve/packages.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { interfaceMethodsOf } from '../resolve/references.ts';
-import { externalName, functionCalled, typeOf } from '../resolve/types.ts';
+import { externalName, functionCalled, referentOf, typeOf } from '../resolve/types.ts';
 import { cached, reachable, uniqueBy } from '../text/collections.ts';
 
 /* The call graph. It is worked out on demand, so code that nobody asks about is never parsed. */
@@ -108,6 +108,21 @@ const approachToOne = remembered<Approach>(
   (program, target) => climb(program, [target]),
 );
 
+/** Whether a call runs a function that was kept in a field or a variable, and so can come from any earlier caller. */
+function runsStoredFunction(program: Program, call: Node): boolean {
+  const declared = functionCalled(program, call) ? undefined : referentOf(program, calleeOf(call));
+  if (!declared || asParameter(declared) || declared.parent?.is('method_elem')) return false;
+  const outlivesCall = (node: Node): boolean => {
+    const source = referentOf(program, node);
+    return source !== undefined && source.declaration !== call.declaration;
+  };
+  return originsOf(
+    program,
+    calleeOf(call),
+    (node) => outlivesCall(node) || (asParameter(referentOf(program, node) ?? node) ? [] : undefined),
+  ).sources.some(outlivesCall);
+}
+
 function climb(program: Program, starts: readonly Node[]): Approach {
   const calls = new Map<Node, Lead>();
   const functions = new Set<Node>();
@@ -136,9 +151,10 @@ function climb(program: Program, starts: readonly Node[]): Approach {
         }
       }
       // A helper that runs callbacks runs this one only for the caller that handed it over, so its
-      // other callers are not climbed, unless it wraps the callback in a closure that it returns.
+      // other callers are not climbed, unless it stores the callback, or wraps it in a closure that it returns.
       for (const callback of namedCallsOf(program, fn).asCallback) {
         if (enclosingFunction(callback)?.parent?.parent?.is('return_statement')) follow(callback, true);
+        else if (runsStoredFunction(program, callback)) follow(callback, false);
         else
           cached(calls, callback, () => ({
             ...lead,

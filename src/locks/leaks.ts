@@ -2,15 +2,15 @@ import { approachTo, callersOf } from '../flow/calls.ts';
 import { Frame, resolved } from '../flow/frames.ts';
 import type { Exit } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { enclosingFunction, enclosingLoop, resultsOf } from '../go/syntax.ts';
+import { deferralOf, enclosingFunction, enclosingLoop, resultsOf } from '../go/syntax.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
-import { isDefined, unique } from '../text/collections.ts';
+import { isDefined, unique, uniqueBy } from '../text/collections.ts';
 import { type Life, lifeOf } from './connection.ts';
 import { isCancellable } from './contexts.ts';
 import { isEmptiedByPool } from './pools.ts';
 import type { LockSite } from './sites.ts';
-import { mayFreeElsewhere, type Pairing, type Span } from './spans.ts';
+import { escapes, mayFreeElsewhere, type Pairing, type Span } from './spans.ts';
 import { isNeverSent } from './unheld.ts';
 import { type Mode, type Return, type Subject, type Watch, type Watched, watchOf } from './watch.ts';
 
@@ -26,6 +26,8 @@ export interface Leak {
   readonly cancellable: readonly LockSite[];
   /** Unlocks that are sent to the pool instead of the connection. */
   readonly misdirected: readonly LockSite[];
+  /** Unlocks that can run when the connection has gone back already. */
+  readonly late: readonly LockSite[];
   /** Whether the code seems to mean the lock to outlast the connection's return, so that the leak is all that keeps it. */
   readonly isRelied: boolean;
 }
@@ -97,17 +99,20 @@ function watchOwners(program: Program, watch: Watch, { call }: LockSite, life: L
   );
   const lenders = life.sources.flatMap(({ effect, callback }) => (effect === 'lend' && callback) || []);
   const runs = unique([...owners, ...lenders]).map((fn) => {
-    const { exits, returns, hasWork } = watch({ fn }, 'free');
+    const watched = watch({ fn }, 'free');
     // A lent connection goes back when its callback ends, and a method value is taken to be called by then.
     const atEnd = lenders.includes(fn)
       ? [fn]
       : releases.filter((release) => !release.is('call_expression') && release.within(fn));
-    return { exits, hasWork, returns: [...returns, ...atEnd.flatMap((at) => exits.map(({ mode }) => ({ at, mode })))] };
+    const ended = atEnd.flatMap((at) => watched.exits.map(({ mode }) => ({ at, mode })));
+    return { ...watched, returns: [...watched.returns, ...ended] };
   });
   return {
     exits: runs.flatMap(({ exits }) => exits),
     returns: runs.flatMap(({ returns }) => returns),
     hasWork: runs.some(({ hasWork }) => hasWork),
+    late: runs.flatMap(({ late }) => late),
+    hasLateWork: runs.some(({ hasLateWork }) => hasLateWork),
   };
 }
 
@@ -199,7 +204,21 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
   const kept = isKept ? [...watchKeepers(watch, lock, subject), ...stackedReturns(program, watch, lock, subject)] : [];
   // Where an owner is seen to use the unlock, the owner's handling of its failure counts.
   const isOwned = owned.returns.some(({ at }) => at.declaration !== lock.call.declaration);
-  const exposed = [...owned.returns, ...kept].filter(isLocked);
+  // An unlock in a closure that outlives the function comes too late if the function gives the connection back.
+  const deferredReleases = life.calls('release').filter((call) => deferralOf(call) && enclosingFunction(call) === home);
+  const outliving = escapes(span) && deferredReleases.length > 0 ? span.unlocks : [];
+  const exposed = uniqueBy(
+    [
+      ...[...owned.returns, ...kept].filter(isLocked),
+      ...(outliving.length > 0 ? deferredReleases.map((at): Return => ({ at, mode: 'held' })) : []),
+    ],
+    ({ at, via = at }) => via,
+  );
+  const late = unique([
+    ...owned.late,
+    ...outliving,
+    ...(isKept ? declarationsOf(misdirected.map(({ call }) => call)).flatMap((fn) => watch({ fn }, 'held').late) : []),
+  ]);
   const cancellable = [...owned.returns, ...(isOwned ? [] : kept)].some(({ mode }) => mode === 'stuck')
     ? droppable
     : [];
@@ -212,7 +231,10 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
     (cancellable[0] && `${nameOf(cancellable[0])} is never sent once its context has ended`);
   if (why === undefined) return undefined;
   const isOwn = unlocks.length === 0 && exposed.some(({ at, via = at }) => via.declaration === lock.call.declaration);
-  const isRelied = isOwn && (pairing.straysFor(lock).length > 0 || reliesOnLeak(program, home, owned));
+  const isRelied =
+    outliving.length > 0 ||
+    (late.length > 0 && owned.hasLateWork) ||
+    (isOwn && (pairing.straysFor(lock).length > 0 || reliesOnLeak(program, home, owned)));
   return {
     why,
     life,
@@ -220,6 +242,7 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
     exposed,
     cancellable,
     misdirected,
+    late,
     isRelied,
   };
 }

@@ -1,13 +1,15 @@
 import { approachTo } from '../flow/calls.ts';
 import type { GoFile } from '../go/file.ts';
-import { STRING_TYPES } from '../go/literals.ts';
+import { STRING_TYPES, stringValue } from '../go/literals.ts';
 import type { Node } from '../go/node.ts';
 import { argumentsOf, callTaking } from '../go/syntax.ts';
 import { effectOf } from '../resolve/effects.ts';
 import type { Handle } from '../resolve/handles.ts';
 import { originsOf } from '../resolve/origins.ts';
+import { packageOf } from '../resolve/packages.ts';
 import { openingsOf } from '../resolve/pool-size.ts';
 import { type Program, remembered } from '../resolve/program.ts';
+import { declarationsMentioning } from '../resolve/references.ts';
 import { textsOf } from '../resolve/strings.ts';
 import { type SqlEffects, sqlEffectsOf } from '../sql/effects.ts';
 import { unique } from '../text/collections.ts';
@@ -66,4 +68,11 @@ export function sessionSettingsNear(program: Program, { call, query }: LockSite)
   return unique([...near, ...imported])
     .flatMap((dir) => settingsIn(program, program.filesIn(dir)))
     .filter(mayBeSamePool);
+}
+
+/** A string in the lock's package that names something of PostgreSQL's. */
+export function literalNear(program: Program, { call }: LockSite, name: string): Node | undefined {
+  return declarationsMentioning(packageOf(program, call.file), name)
+    .flatMap(({ root }) => root?.find(...STRING_TYPES) ?? [])
+    .find((node) => stringValue(node).includes(name));
 }

@@ -22,7 +22,7 @@ import { isPoolOfOne } from '../resolve/pool-size.ts';
 import type { Program } from '../resolve/program.ts';
 import { externalName, referentOf, typeDenoted } from '../resolve/types.ts';
 import { writesTo } from '../resolve/writes.ts';
-import { lifeOf } from './connection.ts';
+import { birthOf, lifeOf } from './connection.ts';
 import { type Leak, leakOf } from './leaks.ts';
 import { outcomesOf, workIn } from './section.ts';
 import { sqlSentBy } from './session-state.ts';
@@ -147,7 +147,11 @@ function isGivenPool(program: Program, { call, query }: LockSite): boolean {
 /** Whether the code may have opened a transaction on the lock's connection, by method or by `BEGIN`. */
 function mayBeInTransaction(program: Program, { call, query }: LockSite): boolean {
   const declared = referentOf(program, query.handle.root);
-  if (!declared || declared.declaration !== call.declaration || asParameter(declared)) return true;
+  if (!declared || declared.declaration !== call.declaration) return true;
+  const owner = asParameter(declared)?.fn;
+  const isLent = (): boolean =>
+    birthOf(program, query.handle.root).sources.some(({ effect, callback }) => effect === 'lend' && callback === owner);
+  if (owner && !isLent()) return true;
   return readsOf(program, declared).some((read) => {
     const use = read.parent?.parent;
     if (read.start >= call.start) return false;

@@ -5,7 +5,7 @@ import { isClosure, type Knowledge } from '../flow/knowledge.ts';
 import { mayPanic, maySurvivePanic } from '../flow/panics.ts';
 import { type Exit, type Machine, type Outcome, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
-import { calleeOf, enclosingFunction } from '../go/syntax.ts';
+import { calleeOf, enclosingFunction, enclosingLoop } from '../go/syntax.ts';
 import { isInert } from '../resolve/effects.ts';
 import type { Program } from '../resolve/program.ts';
 import type { Life } from './connection.ts';
@@ -29,6 +29,10 @@ export interface Watched {
   readonly returns: readonly Return[];
   /** Whether anything that a lock could guard runs under it. */
   readonly hasWork: boolean;
+  /** The unlocks that can run after the connection has gone back locked. */
+  readonly late: readonly LockSite[];
+  /** Whether such work runs after it has gone back locked. */
+  readonly hasLateWork: boolean;
 }
 
 /** The calls that change one lock on one connection. */
@@ -50,6 +54,12 @@ export function watchOf(program: Program, { life, locks, unlocks, droppable }: S
   const ends = [...life.calls('close', 'detach', 'expose'), ...life.guards];
   const events = new Set([...ends, ...releases, ...probes, ...acquisitions, ...sites.map(({ call }) => call)]);
   const approach = approachTo(program, [...events]);
+  // Locks that a loop takes are freed by a loop over the keys that it got, which then has at least one round.
+  const unlockLoops = locks.some(({ call }) => enclosingLoop(call))
+    ? unlocks
+        .flatMap((unlock) => (droppable.includes(unlock) ? [] : (enclosingLoop(unlock.call) ?? [])))
+        .filter((loop) => !locks.some(({ call }) => call.within(loop)))
+    : [];
   const isWork = (call: Node): boolean =>
     !approach.calls.has(call) &&
     !isInert(program, call) &&
@@ -81,17 +91,21 @@ export function watchOf(program: Program, { life, locks, unlocks, droppable }: S
 
   const watch: Watch = (closure, start, known) => {
     const returns: Return[] = [];
-    let hasWork = false;
+    const late: LockSite[] = [];
+    let [hasWork, hasLateWork] = [false, false];
     const machine: Machine<Mode> = {
       approach,
       events,
       react(call, { mode }, frame) {
         if (releases.includes(call)) returns.push({ at: call, via: placeOf(call, frame), mode });
+        if (mode === 'leaked') late.push(...unlocks.filter((unlock) => unlock.call === call));
         return outcomesAt(call, mode);
       },
       visit(step, mode) {
-        hasWork ||= mode === 'held' && !step.is('defer_statement') && callsInSteps([step]).some(isWork);
-        return mode;
+        const works = (): boolean => !step.is('defer_statement') && callsInSteps([step]).some(isWork);
+        hasWork ||= mode === 'held' && works();
+        hasLateWork ||= mode === 'leaked' && works();
+        return mode === 'held' || mode === 'stacked' ? (unlockLoops.includes(step) ? 'free' : mode) : mode;
       },
       mayPanic: (step, mode) =>
         mode === 'held' &&
@@ -103,7 +117,7 @@ export function watchOf(program: Program, { life, locks, unlocks, droppable }: S
     const handedBack = exits
       .filter(({ mode, isPanic }) => mode === 'held' && !isPanic && start === 'free')
       .flatMap((exit) => exit.results.filter(isClosure).flatMap((result) => watch(result, 'held', exit.known).returns));
-    return { exits, returns: [...returns, ...handedBack], hasWork };
+    return { exits, returns: [...returns, ...handedBack], hasWork, late, hasLateWork };
   };
   return watch;
 }

@@ -3,6 +3,7 @@ import type { Node } from '../go/node.ts';
 import {
   argumentsOf,
   asParameter,
+  calleeOf,
   callTaking,
   enclosingFunction,
   invocationOf,
@@ -58,6 +59,8 @@ function nextHops(program: Program, node: Node): Node[] | undefined {
     return [parent];
   if (parent.is('index_expression') && node.field === 'operand') return [parent];
   if (parent.is('composite_literal')) return [parent];
+  const taker = callTaking(node);
+  if (taker && calleeOf(taker).text === 'append') return [taker];
   if (parent.is('range_clause')) return reads(parent.list('left')[1]);
   if (parent.is('literal_value') || (parent.is('keyed_element') && node.index === 1)) {
     const field = fieldSetBy(program, node);

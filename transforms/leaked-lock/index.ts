@@ -2,7 +2,7 @@ import { Obstacle } from '../../src/go/obstacle.ts';
 import type { Leak } from '../../src/locks/leaks.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { detachUnlock } from '../../src/rewrite/detach.ts';
-import { attempt } from '../../src/rewrite/fix.ts';
+import { attempt, refuse } from '../../src/rewrite/fix.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
 import { redirect } from './connection.ts';
 import { unlockBefore } from './unlock.ts';
@@ -30,6 +30,13 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
     ),
 
   fixes({ site, leak }, { program }) {
+    const stranded = leak.misdirected.find((unlock) => leak.late.includes(unlock));
+    if (stranded)
+      refuse(
+        stranded.call,
+        'the connection that has the lock can be back in the pool before this unlock runs',
+        'Keep the connection until the work is done, unlock on it, and only then give it back.',
+      );
     const edits = [
       ...leak.misdirected.flatMap((unlock) => redirect(program, unlock, leak.life)),
       ...leak.cancellable.flatMap((unlock) => detachUnlock(program, unlock)),

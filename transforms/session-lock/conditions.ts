@@ -1,24 +1,28 @@
 import { basename } from 'node:path';
-import { descentFrom } from '../../src/flow/calls.ts';
+import { descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
+import { stringValue } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syntax.ts';
 import { identityOf, mayBeSame } from '../../src/keys/key.ts';
 import { schemaOf, setsOff } from '../../src/keys/schema.ts';
 import type { Lapse } from '../../src/locks/custody.ts';
+import { handoffsOf } from '../../src/locks/handoffs.ts';
 import type { Nest } from '../../src/locks/nesting.ts';
 import { workIn } from '../../src/locks/section.ts';
-import { sessionSettingsNear, sqlSentBy } from '../../src/locks/session-state.ts';
+import { literalNear, sessionSettingsNear, sqlSentBy } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
+import { calleesOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import { openingsOf } from '../../src/resolve/pool-size.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
-import { reachable } from '../../src/text/collections.ts';
+import { reachable, unique } from '../../src/text/collections.ts';
 import { LEADER } from './calls.ts';
+import { drainsForeignChannel, isEndless, parks } from './lease-loops.ts';
 
 /*
  * When a lock on a pool can move to a transaction of its own. The new connection comes from beside the
@@ -69,6 +73,45 @@ function whyReentered(span: Span, { outer, inner, through, isDetached, isCertain
 /** A session may take its own lock again, and a pool often lends the same one. Two transactions may not. */
 const isNotReentered: Condition<Span> = ({ analysis }, span) =>
   analysis.nestsOf(span).flatMap((nest) => whyReentered(span, nest));
+
+/** Both locks are in doubt: moving either one alone gives them different sessions too. */
+const isNotReenteredOutOfSight: Condition<Span> = ({ program, analysis }, span) => {
+  const handoff = handoffsOf(program, analysis.pairing).find(
+    ({ outer, inner }) => outer === span || span.locks.includes(inner),
+  );
+  if (!handoff) return [];
+  const reason = `this may hand over to code that takes the same key, in ${placeOf(handoff.inner)}; a session may do that, but two transactions would wait for each other`;
+  return [new Obstacle(handoff.at, reason, 'Check that the holder never waits for that code.')];
+};
+
+/** A query for the session's own locks would go to another session than the one that has the lock. */
+const isNotLookedUpBySession: Condition<Span> = ({ program }, span) => {
+  const literal = literalNear(program, firstLock(span), 'pg_backend_pid');
+  const reason = 'this query asks about the session that runs it, which would no longer be the one that has the lock';
+  return literal && stringValue(literal).includes('pg_locks')
+    ? [new Obstacle(literal, reason, 'Drop the check: argus.OnLost is told if the lock is lost.')]
+    : [];
+};
+
+/** Where keys vary, only so many locks are held at once. That only delays the others if each holder finishes. */
+const isNotHeldByManyForGood: Condition<Span> = ({ program, analysis }, span) => {
+  const { keys, fn } = firstLock(span);
+  if (!fn.shared && keys.every(({ isConstant }) => isConstant)) return [];
+  const steps = analysis.pairing.stepsUnder(span);
+  const isUnderLock = (loop: Node): boolean => !firstLock(span).call.within(loop);
+  const loops = [...steps].flatMap((step) => (step.is('for_statement') ? step : (enclosingLoop(step) ?? [])));
+  const called = workIn(program, { steps })
+    .filter((call) => !startsGoroutine(program, call))
+    .flatMap((call) => calleesOf(program, call).functions)
+    .flatMap((callee) => callee.list('body').filter((statement) => statement.is('for_statement')));
+  const lasting =
+    unique([...loops.filter(isUnderLock), ...called]).find(
+      (loop) => drainsForeignChannel(program, loop) || isEndless(program, loop, () => true),
+    ) ?? [...steps].find((step) => parks(program, step));
+  const reason =
+    'this can hold the lock for good, and beyond argus.MaxLocks (32) such holders the others would wait for ever';
+  return lasting ? [new Obstacle(lasting, reason, 'Set argus.MaxLocks above the number of holders.')] : [];
+};
 
 /** PostgreSQL cannot see a deadlock between callers that each hold one lock and wait for another on a second connection. */
 const isTakenInOneOrder: Condition<Span> = ({ analysis }, span) => {
@@ -191,9 +234,12 @@ export function commonCaveats(context: Context, span: Span): Obstacle[] {
     [
       isSeenToBeAPool,
       isNotReentered,
+      isNotReenteredOutOfSight,
       isTakenInOneOrder,
       isNotTakenBySchema,
       hasNoSessionState,
+      isNotLookedUpBySession,
+      isNotHeldByManyForGood,
       isNotRouted,
       fitsUnderHiddenLimit,
       isFollowedToItsEnd,

@@ -82,8 +82,13 @@ function pinned(program: Program, span: Span, caveats: readonly Obstacle[]): Fix
   const release = methodWith(driver, 'conn', 'release');
   const isPlain = ({ call, query }: LockSite): boolean =>
     query.route === 'direct' && isOnConnections(query.method) && !enclosingLoop(call);
-  // The connection goes back to the pool when the function ends, so every path must have unlocked by then.
-  const endsUnlocked = section.leaks.length === 0 && !escapes(span) && !span.conditionalUnlock && !section.unknown;
+  // The connection goes back to the pool when the function ends, so every path must have unlocked by then, a panic's too.
+  const endsUnlocked =
+    span.triggers.some(({ when }) => when === 'deferred') &&
+    section.leaks.length === 0 &&
+    !escapes(span) &&
+    !span.conditionalUnlock &&
+    !section.unknown;
   if (
     !acquire ||
     !release ||

@@ -1,14 +1,16 @@
-import { approachTo } from '../../src/flow/calls.ts';
+import { approachTo, descentFrom } from '../../src/flow/calls.ts';
 import { callsInSteps, stepOf, stepsAfter } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
-import { deferralOf, enclosingFunction, enclosingStatement } from '../../src/go/syntax.ts';
+import { calledName, deferralOf, enclosingFunction, enclosingStatement } from '../../src/go/syntax.ts';
 import { type Life, lifeOf } from '../../src/locks/connection.ts';
-import { callsIn } from '../../src/locks/section.ts';
+import { callsIn, workIn } from '../../src/locks/section.ts';
+import { sqlSentBy } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { escapes, type Span } from '../../src/locks/spans.ts';
 import { endsBeforeItsAnswer } from '../../src/locks/verdicts.ts';
-import { isInert } from '../../src/resolve/effects.ts';
+import { effectOf, isInert } from '../../src/resolve/effects.ts';
+import { functionCalled } from '../../src/resolve/types.ts';
 import { requireEditable } from '../../src/rewrite/editable.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
@@ -76,6 +78,18 @@ const isOutermost: Condition<InTransaction> = (_, { life }) =>
         new Obstacle(call, 'this may begin a nested transaction, whose locks last until the outer one ends', CHECK),
     );
 
+/** Rolling back to a savepoint frees the transaction locks that were taken since, and no session lock. */
+const isNeverRolledBackInPart: Condition<InTransaction> = ({ program }, { span }) =>
+  descentFrom(program, workIn(program, span.section))
+    .calls.filter(
+      (call) =>
+        (calledName(call) === 'RollbackTo' && !functionCalled(program, call)) ||
+        (effectOf(program, call)?.effect === 'query' &&
+          sqlSentBy(program, call).some(({ transaction }) => transaction.includes('rollback-to'))),
+    )
+    .slice(0, 1)
+    .map((call) => new Obstacle(call, 'this rolls back to a savepoint, which can free a transaction lock', CHECK));
+
 /** No work lies between the unlock and the end of the transaction, whichever comes first. */
 const endsWithTheUnlock: Condition<InTransaction> = ({ program }, { span, life }) => {
   const { calls: ending } = approachTo(program, life.calls('end'));
@@ -119,11 +133,15 @@ export function transactionForm(context: Context, site: LockSite, span: Span): F
         'Change it to the _xact_ function and delete the unlock by hand.',
       );
   }
-  const caveats = unproved([hasItsUnlock, ownsTheTransaction, isOutermost, endsWithTheUnlock], context, {
-    site,
-    span,
-    life: lifeOf(program, site.query.handle.root),
-  });
+  const caveats = unproved(
+    [hasItsUnlock, ownsTheTransaction, isOutermost, isNeverRolledBackInPart, endsWithTheUnlock],
+    context,
+    {
+      site,
+      span,
+      life: lifeOf(program, site.query.handle.root),
+    },
+  );
   const edits = [
     ...span.locks.flatMap((lock) => renameToTransactionLock(program, lock)),
     ...span.unlocks.flatMap((unlock) => dropUnlock(program, unlock)),

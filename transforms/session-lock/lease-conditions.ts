@@ -1,16 +1,15 @@
 import { approachTo, isEntryPoint } from '../../src/flow/calls.ts';
 import { callsInSteps } from '../../src/flow/graph.ts';
-import { STRING_TYPES, stringValue } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { calleeOf, enclosingFunction, enclosingLoop } from '../../src/go/syntax.ts';
 import { workIn } from '../../src/locks/section.ts';
+import { literalNear } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
 import { originsOf } from '../../src/resolve/origins.ts';
-import { packageOf, qualifiedName } from '../../src/resolve/packages.ts';
+import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { declarationsMentioning } from '../../src/resolve/references.ts';
 import { typeOf, underlying } from '../../src/resolve/types.ts';
 import { comparedToNil } from './lease-loops.ts';
 import { type Asking, callsTo, type Reign, repeats, type Starts, type Tenure } from './lease-tenure.ts';
@@ -86,13 +85,6 @@ export function whyNumerous(locks: readonly LockSite[], { many, handed }: Starts
   const at = isOne ? undefined : (many ?? handed);
   const reason = 'this can start any number of holders, and each would keep a connection';
   return at ? [new Obstacle(at, reason, 'Check that the server has a connection for each.')] : [];
-}
-
-/** A string in the lock's package that names something of PostgreSQL's. */
-export function literalNear(program: Program, { call }: LockSite, name: string): Node | undefined {
-  return declarationsMentioning(packageOf(program, call.file), name)
-    .flatMap(({ root }) => root?.find(...STRING_TYPES) ?? [])
-    .find((node) => stringValue(node).includes(name));
 }
 
 /** A query for the session's own locks would now go to another session than the lease's. */

@@ -125,6 +125,14 @@ export function isEndless(program: Program, loop: Node, canRun: (step: Node) => 
   );
 }
 
+/** Whether a loop ranges over a channel that its own function did not make, and so cannot be seen to close. */
+export function drainsForeignChannel(program: Program, loop: Node): boolean {
+  const ranged = loop.children[0]?.is('range_clause') ? loop.children[0].child('right') : undefined;
+  if (!ranged || !underlying(program, typeOf(program, ranged))?.is('channel_type')) return false;
+  const declared = referentOf(program, ranged);
+  return !declared || declared.declaration !== loop.declaration || asParameter(declared) !== undefined;
+}
+
 /** Whether a step blocks until the program shuts down: it waits for a context or for the system's signal, or serves HTTP. */
 export function parks(program: Program, step: Node): boolean {
   const isShutdown = (node: Node): boolean => {

@@ -2,6 +2,7 @@ import type { Node } from '../../src/go/node.ts';
 import { callTaking, selectionFrom } from '../../src/go/syntax.ts';
 import type { Facts } from '../../src/locks/analyse.ts';
 import type { Fault } from '../../src/locks/finding.ts';
+import { literalNear } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
 import type { Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
@@ -10,7 +11,6 @@ import { originsOf } from '../../src/resolve/origins.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { functionCalled } from '../../src/resolve/types.ts';
 import { about } from '../../src/rules/rule.ts';
-import { literalNear } from '../session-lock/lease-conditions.ts';
 import { type Tenure, tenureOf } from '../session-lock/lease-tenure.ts';
 
 export interface Unwatched {
