@@ -26,8 +26,8 @@ export interface Leak {
   readonly cancellable: readonly LockSite[];
   /** Unlocks that are sent to the pool instead of the connection. */
   readonly misdirected: readonly LockSite[];
-  /** Unlocks that can run when the connection has gone back already. */
-  readonly late: readonly LockSite[];
+  /** An unlock that can run when the connection has gone back already, and so cannot be sent to it. */
+  readonly stranded: LockSite | undefined;
   /** Whether the code seems to mean the lock to outlast the connection's return, so that the leak is all that keeps it. */
   readonly isRelied: boolean;
 }
@@ -216,7 +216,6 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
   );
   const late = unique([
     ...owned.late,
-    ...outliving,
     ...(isKept ? declarationsOf(misdirected.map(({ call }) => call)).flatMap((fn) => watch({ fn }, 'held').late) : []),
   ]);
   const cancellable = [...owned.returns, ...(isOwned ? [] : kept)].some(({ mode }) => mode === 'stuck')
@@ -232,7 +231,6 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
   if (why === undefined) return undefined;
   const isOwn = unlocks.length === 0 && exposed.some(({ at, via = at }) => via.declaration === lock.call.declaration);
   const isRelied =
-    outliving.length > 0 ||
     (late.length > 0 && owned.hasLateWork) ||
     (isOwn && (pairing.straysFor(lock).length > 0 || reliesOnLeak(program, home, owned)));
   return {
@@ -242,7 +240,7 @@ export function leakOf(program: Program, lock: LockSite, span: Span, pairing: Pa
     exposed,
     cancellable,
     misdirected,
-    late,
+    stranded: outliving[0] ?? misdirected.find((unlock) => late.includes(unlock)),
     isRelied,
   };
 }

@@ -5,7 +5,7 @@ import { detachUnlock } from '../../src/rewrite/detach.ts';
 import { attempt, refuse } from '../../src/rewrite/fix.ts';
 import { about, type Rule } from '../../src/rules/rule.ts';
 import { redirect } from './connection.ts';
-import { unlockBefore } from './unlock.ts';
+import { unlockBefore, whyPilesUp } from './unlock.ts';
 
 /*
  *     defer conn.Release()                            defer conn.Release()
@@ -30,10 +30,9 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
     ),
 
   fixes({ site, leak }, { program }) {
-    const stranded = leak.misdirected.find((unlock) => leak.late.includes(unlock));
-    if (stranded)
+    if (leak.stranded)
       refuse(
-        stranded.call,
+        leak.stranded.call,
         'the connection that has the lock can be back in the pool before this unlock runs',
         'Keep the connection until the work is done, unlock on it, and only then give it back.',
       );
@@ -55,6 +54,12 @@ export const leakedLock: Rule<'leaked-lock', { site: LockSite; leak: Leak }> = {
           ),
         ]
       : [];
-    return [{ title: 'Free the lock before the connection goes back to the pool', edits, caveats }];
+    return [
+      {
+        title: 'Free the lock before the connection goes back to the pool',
+        edits,
+        caveats: [...caveats, ...whyPilesUp(program, site, leak)],
+      },
+    ];
   },
 };

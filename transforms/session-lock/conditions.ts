@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
+import { approachTo, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import { stringValue } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
@@ -98,14 +98,15 @@ const isNotHeldByManyForGood: Condition<Span> = ({ program, analysis }, span) =>
   const { keys, fn } = firstLock(span);
   if (!fn.shared && keys.every(({ isConstant }) => isConstant)) return [];
   const steps = analysis.pairing.stepsUnder(span);
-  const isUnderLock = (loop: Node): boolean => !firstLock(span).call.within(loop);
+  const locking = [...approachTo(program, [firstLock(span).call]).calls.keys()];
+  const isUnderLock = (loop: Node): boolean => !locking.some((call) => call.within(loop));
   const loops = [...steps].flatMap((step) => (step.is('for_statement') ? step : (enclosingLoop(step) ?? [])));
   const called = workIn(program, { steps })
     .filter((call) => !startsGoroutine(program, call))
     .flatMap((call) => calleesOf(program, call).functions)
     .flatMap((callee) => callee.list('body').filter((statement) => statement.is('for_statement')));
   const lasting =
-    unique([...loops.filter(isUnderLock), ...called]).find(
+    [...unique(loops).filter(isUnderLock), ...called].find(
       (loop) => drainsForeignChannel(program, loop) || isEndless(program, loop, () => true),
     ) ?? [...steps].find((step) => parks(program, step));
   const reason =
