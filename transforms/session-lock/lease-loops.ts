@@ -1,10 +1,10 @@
 import { jumpTarget } from '../../src/flow/graph.ts';
 import type { Node } from '../../src/go/node.ts';
-import { calledName, calleeOf, enclosingFunction, receiverOf, unparen } from '../../src/go/syntax.ts';
+import { asParameter, calledName, calleeOf, enclosingFunction, receiverOf, unparen } from '../../src/go/syntax.ts';
 import { comesOnlyFrom, originsOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
 import type { Program } from '../../src/resolve/program.ts';
-import { externalName, functionCalled, typeOf, underlying } from '../../src/resolve/types.ts';
+import { externalName, functionCalled, referentOf, typeOf, underlying } from '../../src/resolve/types.ts';
 
 /* Code that goes on until it is told to stop, as a leader's does. */
 
