@@ -101,6 +101,8 @@ function isPanic(program: Program, call: Node): boolean {
   return (name === 'panic' || /^Panic(?:f|ln|w)?$/.test(name)) && !referentOf(program, calleeOf(call));
 }
 
+const deferrals = new WeakMap<Node, Node[]>();
+
 class Solver<Mode extends string> {
   unknown: Node | undefined;
   private steps = 0;
@@ -204,7 +206,7 @@ class Solver<Mode extends string> {
 
   /** Runs the deferred calls, last to first. Those that do not matter are only shown to the machine. */
   private unwind(frame: Frame, start: Path<Mode>, at: Node): Path<Mode>[] {
-    const all = ownNodes(frame.fn, 'defer_statement');
+    const all = cached(deferrals, frame.fn, () => ownNodes(frame.fn, 'defer_statement'));
     const end = at === frame.fn || !at.within(frame.fn) ? frame.fn.end : at.start;
     const due = all.filter((statement) => statement.start < end || start.deferred.includes(statement));
     return due.reduceRight(

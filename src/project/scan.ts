@@ -30,6 +30,8 @@ export interface Scan {
   readonly ignoredByGit: readonly string[];
   /** Files, from the same modules, that may set the size of a pool, or draw one pool from another. */
   readonly sizingPools: readonly string[];
+  /** Files that hold the word "concurrently", if only in a comment, or that embed files which may. */
+  readonly sayingConcurrently: readonly string[];
   /** Folders that could not be listed, and that are neither excluded nor ignored by git. */
   readonly unlisted: readonly { readonly path: string; readonly reason: string }[];
   /** Whether a file is one that the user asked about. */
@@ -150,6 +152,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
     folders,
     fileCount,
     sizingPools: sifter.sizingPools.toSorted(),
+    sayingConcurrently: sifter.sayingConcurrently.toSorted(),
     graph: sifter.graph,
     withLocks: uniqueBy(ranked, ({ real }) => real)
       .map(({ path }) => path)
@@ -168,6 +171,7 @@ export async function scan(workspace: Workspace, configs: Configs, request: Scan
       const sifted = {
         withLocks: untouched(this.withLocks),
         sizingPools: untouched(this.sizingPools),
+        sayingConcurrently: untouched(this.sayingConcurrently),
         graph: new ImportGraph(modules, this.graph),
       };
       for (const [path, text] of overlay)

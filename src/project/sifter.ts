@@ -20,12 +20,14 @@ const POOL_SIZING = [
   'OpenDBFromPool',
   'GetPoolConnector',
 ];
+const CONCURRENTLY = 'concurrently';
 const EMBEDDING = ['//go:embed ', '//go:embed\t'];
 
 /** The bits that a search gives to the groups of `needlesFor`. */
 const LOCKS = 1;
 const SIZES_POOL = 2;
 const EMBEDS = 4;
+const SAYS_CONCURRENTLY = 8;
 
 export type Progress = (done: number, total: number) => void;
 
@@ -33,16 +35,20 @@ export type Progress = (done: number, total: number) => void;
 export interface Sifted {
   readonly withLocks: string[];
   readonly sizingPools: string[];
+  readonly sayingConcurrently: string[];
   readonly graph: ImportGraph;
 }
 
 const lockWords = new Searcher([LOCK_WORDS]);
 
+/** The files that a Go file embeds and that may hold SQL. */
+export function embeddedIn(workspace: Workspace, path: string): string[] {
+  return embedPatterns(workspace.read(path)).flatMap((pattern) => embeddedSql(workspace, dirname(path), pattern));
+}
+
 /** The files that a Go file embeds and that speak of a lock. */
 export function embeddedLocks(workspace: Workspace, path: string): string[] {
-  return embedPatterns(workspace.read(path))
-    .flatMap((pattern) => embeddedSql(workspace, dirname(path), pattern))
-    .filter((embedded) => lockWords.search(workspace.bytes(embedded)) !== 0);
+  return embeddedIn(workspace, path).filter((embedded) => lockWords.search(workspace.bytes(embedded)) !== 0);
 }
 
 /** What cannot be read may hold a lock. The analysis says so, unless the file turns out to be ignored. */
@@ -61,6 +67,7 @@ function record(workspace: Workspace, into: Sifted, dir: string, { hits, imports
     const path = childPath(dir, name);
     if (found & (LOCKS | UNREADABLE) || (found & EMBEDS && mayEmbedLock(workspace, path))) into.withLocks.push(path);
     if (found & SIZES_POOL) into.sizingPools.push(path);
+    if (found & (SAYS_CONCURRENTLY | EMBEDS)) into.sayingConcurrently.push(path);
   }
 }
 
@@ -68,6 +75,7 @@ function record(workspace: Workspace, into: Sifted, dir: string, { hits, imports
 export class Sifter implements Sifted {
   readonly withLocks: string[] = [];
   readonly sizingPools: string[] = [];
+  readonly sayingConcurrently: string[] = [];
   readonly graph: ImportGraph;
   /** The folders that could not be listed. */
   readonly unlisted = new Map<string, string>();
@@ -92,7 +100,7 @@ export class Sifter implements Sifted {
     return this.seen.has(dir);
   }
 
-  /** The names of a folder's files that have been read and hold no needle. */
+  /** The names of a folder's files that have been read and hold no needle, unless it is that common word, concurrently. */
   plainIn(dir: string): ReadonlySet<string> {
     return new Set(this.seen.get(dir)?.filter((name) => !this.hits.has(childPath(dir, name))));
   }
@@ -104,6 +112,7 @@ export class Sifter implements Sifted {
       [...LOCK_WORDS, ...helperNames(this.configs, dir), `/${config.packageDir}"`, `/${config.packageDir}lock"`],
       POOL_SIZING,
       EMBEDDING,
+      [CONCURRENTLY],
     ]);
   }
 
@@ -141,7 +150,7 @@ export class Sifter implements Sifted {
     await skimAll(this.skimmer, jobs, ({ dir, names }, skimmed) => {
       const hadNone = this.withLocks.length === 0;
       record(workspace, this, dir, skimmed);
-      for (const [name] of skimmed.hits) this.hits.add(childPath(dir, name));
+      for (const [name, found] of skimmed.hits) if (found !== SAYS_CONCURRENTLY) this.hits.add(childPath(dir, name));
       if (hadNone && this.withLocks.length > 0) this.onLock?.();
       done += names.length;
       onProgress?.(done, this.fileCount);

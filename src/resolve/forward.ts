@@ -13,12 +13,18 @@ import {
   wholeName,
 } from '../go/syntax.ts';
 import { type Program, remembered } from './program.ts';
-import { interfaceMethodsOf, namedReferencesTo, referencesTo } from './references.ts';
+import { interfaceMethodsOf, namedReferencesTo, referencesTo, referencesWhere } from './references.ts';
 import { declarationOf, fieldsOf, functionCalled, referentOf, typeOf, typeOfBraces, underlying } from './types.ts';
+
+/** The references to a field, less those in declarations that only set it in literals, which need not be parsed. */
+const possibleReadsOfField = remembered<readonly Node[]>([], (program, field) =>
+  referencesWhere(program, field, new RegExp(`(?<!\\w)${field.text}(?!\\w)(?:(?!:)|(?<![{,]\\s*${field.text}))`)),
+);
 
 /** The expressions that read a variable, constant or field. */
 export function readsOf(program: Program, declared: Node): Node[] {
-  return referencesTo(program, declared)
+  const isField = declared.is('field_identifier') && declared.parent?.is('field_declaration');
+  return (isField ? possibleReadsOfField : referencesTo)(program, declared)
     .map(wholeName)
     .filter(
       (use) => !isWritten(use) && !(use.field === 'key' && use.is(...NAME_TYPES) && declared.is('field_identifier')),
