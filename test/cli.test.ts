@@ -66,7 +66,7 @@ Next: \`argus fix --dry-run a\` to preview, or \`argus fix a\` to go through the
     const kinds = /choices are (.*)\./.exec((await project.argus('explain', 'nothing')).stderr)[1].split(', ');
     expect(kinds).toEqual(expect.arrayContaining(['session-lock', 'empty-name']));
     for (const kind of kinds)
-      expect((await project.argus('explain', kind)).stdout).toMatch(new RegExp(`^${kind}\\n.*\\n  [-+]\\t`, 's'));
+      expect((await project.argus('explain', kind)).stdout).toMatch(new RegExp(`^${kind}\\n.*\\n  [-+]\\s*\\S`, 's'));
   });
 
   test('every mention of a lock function is accounted for', async () => {

@@ -112,7 +112,10 @@ describe('what is generated', { timeout: 600_000 }, () => {
   const exported = fs
     .readdirSync(`${ROOT}/runtime`)
     .filter((name) => /(?<!_test)\.go$/.test(name))
-    .flatMap((name) => fs.readFileSync(`${ROOT}/runtime/${name}`, 'utf8').match(/(?<=^(?:func|var) )[A-Z]\w*/gm) ?? []);
+    .map((name) => fs.readFileSync(`${ROOT}/runtime/${name}`, 'utf8'))
+    // These files need modules that only libraries.test.ts has.
+    .filter((text) => !/^\/\/go:build ignore/m.test(text))
+    .flatMap((text) => text.match(/(?<=^(?:func|var) )[A-Z]\w*/gm) ?? []);
   const v4Twins = exported
     .filter((name) => /Pgx|LockPool/.test(name))
     .map((name) => name.replace(/Pgx|LockPool/, '$&V4'));

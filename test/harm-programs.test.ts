@@ -9,6 +9,7 @@ import { ROOT } from './support/project.ts';
 import { parseTxtar } from './support/txtar.ts';
 
 // With `mayRefuse`, a finding that is left with its reason is as good as a fix.
+// `alsoHas` names a second fault in the program, which has no default fix.
 const PROGRAMS = {
   cursors: { is: 'jobs that write while they read rows', prints: '3 of 3' },
   listener: { is: 'a pool that lends a connection to a listener', prints: '2 of 2' },
@@ -20,7 +21,11 @@ const PROGRAMS = {
   poolofone: { is: 'a pool that is limited to one connection at run time', prints: '<nil>' },
   killed: { is: 'work that commits after its lock is lost', prints: 'refunds: 1' },
   reaper: { is: 'a long hold, where idle transactions are ended', prints: 'nothing to reap' },
-  snapshot: { is: 'an index that is built beside a lock with a bare number', prints: '<nil> <nil>' },
+  snapshot: {
+    is: 'an index that is built beside a lock with a bare number',
+    prints: '<nil> <nil>',
+    alsoHas: 'waiter-index-deadlock',
+  },
   interfaced: { is: 'an interface that is a transaction in tests', prints: '<nil>' },
   otherlock: { is: 'a leak on a connection that has another lock', prints: 'held: 91' },
   untraced: { is: 'a gorm transaction in a context', prints: '3 of 3', mayRefuse: true },
@@ -97,12 +102,14 @@ beforeAll(async () => {
 }, 3_600_000);
 
 test.for(NAMES.map((name) => [PROGRAMS[name].is, name]))('a default fix does no harm to %s', ([, name]) => {
-  const { prints, mayRefuse } = PROGRAMS[name];
+  const { prints, mayRefuse, alsoHas } = PROGRAMS[name];
   const { fixed, findings } = reports[name];
   expect(before[name]).toBe(prints);
   expect(after[name]).toBe(prints);
   expect(
-    findings.filter(({ reason }) => !mayRefuse || !reason).map(({ kind, reason }) => `${kind}: ${reason}`),
+    findings
+      .filter(({ kind, reason }) => kind !== alsoHas && (!mayRefuse || !reason))
+      .map(({ kind, reason }) => `${kind}: ${reason}`),
   ).toEqual([]);
   expect(fixed.length + findings.length, 'argus has something to say about it').toBeGreaterThan(0);
 });

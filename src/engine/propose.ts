@@ -150,7 +150,7 @@ export class Proposer {
     return { ...fix, edits, repairs, caveats: parts.flatMap(({ caveats }) => caveats) };
   }
 
-  private ruleFor(finding: Finding): Rule {
+  ruleFor(finding: Finding): Rule {
     return this.rules.find(({ kind }) => kind === finding.kind) as Rule;
   }
 }

@@ -1,3 +1,4 @@
+import type { Node } from '../go/node.ts';
 import { Obstacle } from '../go/obstacle.ts';
 import type { Finding } from '../locks/finding.ts';
 import { isReason } from '../locks/ignore.ts';
@@ -56,6 +57,10 @@ export async function review(view: View, reviewer: Reviewer): Promise<Accepted[]
   const draft = new Draft(analysis.program);
   const atCall = groupBy(findings, ({ at }) => at);
   const answered = new Set<Finding>();
+  /** The locks that an accepted fix rearranges. Another such fix must be worked out on the result. */
+  const rearranged = new Set<Node>();
+  const locksOf = (finding: Finding, fix: Fix): readonly Node[] =>
+    fix.isComment || proposer.ruleFor(finding).changesOnlyKeys ? [] : [finding.at, ...(fix.repairs ?? [])];
   /** One fix can repair several calls; they are asked about once. */
   const sharing = (finding: Finding, fix: Fix | undefined): Finding[] => [
     ...new Set([
@@ -75,7 +80,9 @@ export async function review(view: View, reviewer: Reviewer): Promise<Accepted[]
       describe: (proposal) => view.describe(proposal),
       propose: () => {
         const proposal = proposer.propose(finding);
-        const fixes = proposal.fixes.filter((fix) => draft.admits(fix));
+        const fixes = proposal.fixes.filter(
+          (fix) => draft.admits(fix) && !locksOf(finding, fix).some((call) => rearranged.has(call)),
+        );
         [offered] = fixes;
         if (fixes[0] === proposal.fixes[0]) return { ...proposal, fixes };
         return {
@@ -106,7 +113,9 @@ export async function review(view: View, reviewer: Reviewer): Promise<Accepted[]
         ? (atCall.get(finding.at) ?? []).filter((other) => !answered.has(other))
         : sharing(finding, answer === 'skip' ? offered : answer);
     for (const each of settled) answered.add(each);
-    if (answer !== 'skip') draft.add({ fix: answer, findings: settled });
+    if (answer === 'skip') continue;
+    draft.add({ fix: answer, findings: settled });
+    for (const call of locksOf(finding, answer)) rearranged.add(call);
   }
   return draft.accepted;
 }

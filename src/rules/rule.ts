@@ -16,6 +16,8 @@ export interface Rule<Kind extends string = string, Details extends object = obj
   readonly remedy: string;
   /** Set if the kind is reported only when `--select` names it. */
   readonly isOptIn?: true;
+  /** Set if its fixes touch only a lock's key, and so can be made together with another fix of that lock. */
+  readonly changesOnlyKeys?: true;
   /** Ignore comments, order and duplicates are seen to afterwards. */
   check(facts: Facts): readonly (Fault & Details)[];
   /** The best fix first, then its alternatives. Throws an Obstacle if there is none. */

@@ -13,6 +13,7 @@ export const emptyName: Rule<'empty-name', EmptyName> = {
   title: 'Empty advisory-lock name',
   harm: 'Every caller that passes an empty name takes the same lock.',
   remedy: 'Name the lock after what it guards, as in "billing:settle".',
+  changesOnlyKeys: true,
 
   check: emptyNames,
 

@@ -13,6 +13,7 @@ export const keyCollision: Rule<'key-collision', Collision> = {
   title: 'Different locks share a key',
   harm: 'Unrelated work that shares a key waits for, or is skipped because of, the other.',
   remedy: 'Merge the names if they are one lock, or give one of them a new key.',
+  changesOnlyKeys: true,
 
   check: ({ program, liveKeys }) => keyCollisions(program, liveKeys),
 

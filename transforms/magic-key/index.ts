@@ -95,6 +95,7 @@ export const magicKey: Rule<'magic-key', { uses: readonly KeyUse[] }> = {
   title: 'Integer literal as an advisory-lock key',
   harm: 'All keys of a database share one space, and a bare number does not say who else uses it.',
   remedy: 'Give the key a name in the registry, keeping its value.',
+  changesOnlyKeys: true,
 
   check: ({ liveKeys }) => magicKeys(liveKeys),
 

@@ -84,6 +84,7 @@ export const narrowHash: Rule<'narrow-hash', { site: LockSite; span: Span }> = {
   title: 'Hashed key does not fit its parameter',
   harm: "PostgreSQL's keys are signed: one of 64 bits, or two of 32. A hash that is too large for its parameter is an error, so half of all names or more can never be locked.",
   remedy: 'Convert the hash to int64, or to int32 where there are two keys.',
+  changesOnlyKeys: true,
 
   check: ({ program, pairing }) =>
     [...pairing.spanOf].flatMap(([site, span]) => {

@@ -56,10 +56,12 @@ function isCovered(program: Program, span: Span): boolean {
 }
 
 /** Releases on the paths that forget to, where no `defer` can stand in for them. */
-function missingReleases(span: Span, release: string, outlives: boolean): SourceEdit[] {
+function missingReleases(span: Span, anchor: Node, release: string, outlives: boolean): SourceEdit[] {
   const { section, locks } = span;
   const laps = isPerIteration(span) && section.retaken ? section.laps : [];
-  const jumps = [...laps.filter((step) => step.is('continue_statement')), ...(outlives ? section.leaks : [])];
+  // Above the declaration, the last lap's lock has been released already.
+  const skips = laps.filter((step) => step.is('continue_statement') && step.start >= anchor.start);
+  const jumps = [...skips, ...(outlives ? section.leaks : [])];
   const body = enclosingLoop((locks[0] as LockSite).call)?.get('body');
   const atEnd = body && laps.some((step) => !step.is('continue_statement')) ? [append(body, release)] : [];
   return [
@@ -106,6 +108,6 @@ export function inlineForm(program: Program, span: Span): SourceEdit[] {
     ...(moved
       ? withLeftovers(program, span.unlocks, [remove(moved)])
       : span.unlocks.flatMap((unlock) => releaseInPlace(program, unlock, lock))),
-    ...missingReleases(span, `${lock}.Unlock()`, outlives),
+    ...missingReleases(span, anchor, `${lock}.Unlock()`, outlives),
   ];
 }
