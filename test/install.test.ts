@@ -127,7 +127,8 @@ test.each([
   ['fix: { package: ../locks }', false],
   ['fix: { helpers: [locks.With] }', false],
   ['rules: { ARGUS-A09: { enabled: maybe } }', false],
-  ['options: { scan_dirs: [1] }', false],
+  ['options: { scan_dirs: [2024] }', true],
+  ['options: { scan_dirs: [[a]] }', false],
   ['- fix', false],
 ])('the JSON Schema and the command agree on the config %j', async (config, isValid) => {
   const schema = JSON.parse(fs.readFileSync(join(ROOT, 'dist/argus.schema.json'), 'utf8'));

@@ -23,6 +23,7 @@ import { waiterIndexDeadlock } from './waiter-index-deadlock/index.ts';
 export const RULES = [
   sessionLock,
   lockOutsideTransaction,
+  holderNeedsPool,
   leakedLock,
   unheldLock,
   ignoredTry,
@@ -30,7 +31,6 @@ export const RULES = [
   poolerSessionLock,
   sharedConnection,
   poolSlotLeak,
-  holderNeedsPool,
   snapshotBeforeLock,
   waiterIndexDeadlock,
   unorderedMultiLock,

@@ -13,9 +13,8 @@ import { traitsOf } from './variants.ts';
 export const RELEASE: string = manifest.version;
 
 const ABOUT_KEYS = '// Package argus names PostgreSQL advisory locks.\n';
-const ABOUT_LOCKS = `// Package argus names PostgreSQL advisory locks, and holds each on a connection of its own,
-// beside the pool, so that the pool can neither leak the lock nor share it.
-`;
+const ABOUT_LOCKS =
+  '// Package argus handles PostgreSQL advisory locks, so that a pool can neither leak nor share them.\n';
 
 /** The release that wrote a generated file. The first one left no stamp. */
 export function releaseOf(file: GoFile): string {
