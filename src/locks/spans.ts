@@ -253,3 +253,7 @@ export function halvesOf(pairing: Pairing, start: Span): { spans: Span[]; locks:
   }
   return { spans: [...spans], locks: [...spans].flatMap(({ locks }) => locks), strays: [...strays] };
 }
+
+export function firstLock({ locks }: Span): LockSite {
+  return locks[0] as LockSite;
+}

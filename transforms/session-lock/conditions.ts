@@ -1,18 +1,12 @@
-import { basename } from 'node:path';
 import { approachTo, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
 import { stringValue } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syntax.ts';
-import { identityOf, mayBeSame } from '../../src/keys/key.ts';
-import { schemaOf, setsOff } from '../../src/keys/schema.ts';
 import type { Lapse } from '../../src/locks/custody.ts';
-import { handoffsOf } from '../../src/locks/handoffs.ts';
-import type { Nest } from '../../src/locks/nesting.ts';
 import { workIn } from '../../src/locks/section.ts';
-import { literalNear, sessionSettingsNear, sqlSentBy } from '../../src/locks/session-state.ts';
-import type { LockSite } from '../../src/locks/sites.ts';
-import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { literalNear, sessionSettingsNear } from '../../src/locks/session-state.ts';
+import { escapes, firstLock, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
 import { calleesOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
@@ -20,9 +14,10 @@ import { openingsOf } from '../../src/resolve/pool-size.ts';
 import { referentOf } from '../../src/resolve/types.ts';
 import { type Context, refuse } from '../../src/rewrite/fix.ts';
 import { type Condition, unproved } from '../../src/rewrite/proofs.ts';
-import { reachable, unique } from '../../src/text/collections.ts';
+import { unique } from '../../src/text/collections.ts';
 import { LEADER } from './calls.ts';
 import { drainsForeignChannel, isEndless, parks } from './lease-loops.ts';
+import { isNotReentered, isNotReenteredOutOfSight, isNotTakenBySchema, isTakenInOneOrder } from './reentry.ts';
 
 /*
  * When a lock on a pool can move to a transaction of its own. The new connection comes from beside the
@@ -30,58 +25,12 @@ import { drainsForeignChannel, isEndless, parks } from './lease-loops.ts';
  * session to itself. docs/safety.md lists these conditions for users.
  */
 
-function firstLock({ locks }: Span): LockSite {
-  return locks[0] as LockSite;
-}
-
-function placeOf({ call }: LockSite): string {
-  return `${call.declaration.names[0]} (line ${call.line})`;
-}
-
 /** gorm has one type for a pool and a transaction, so where the value comes from must be seen. */
 export const isSeenToBeAPool: Condition<Span> = (_, span) => {
   const { untraced } = firstLock(span).query.handle;
   const reason =
     'this handle cannot be traced to a pool, and may be a transaction, in which the lock would last until that ends';
   return untraced ? [new Obstacle(untraced, reason, 'Check that it is never a transaction here.')] : [];
-};
-
-const FLATTEN = 'Take the lock once, at the outer level, or take both locks on one acquired connection.';
-
-function whyReentered(span: Span, { outer, inner, through, isDetached, isCertain }: Nest): Obstacle[] {
-  const held = firstLock(outer);
-  const isRetry = through === inner.call && outer.locks.includes(inner);
-  if (isRetry || !mayBeSame(held.keys, inner.keys) || (held.fn.shared && inner.fn.shared)) return [];
-  const isSame = [...held.keys, ...inner.keys].every(({ isConstant }) => isConstant);
-  const which = isSame ? 'the same lock' : 'a lock whose key may be the same';
-  const how = isDetached ? 'starts a goroutine that takes' : isCertain ? 'can take' : 'may take';
-  const what =
-    outer === span
-      ? `this call ${how} ${which}, in ${placeOf(inner)}`
-      : `${which} can be held already, by ${placeOf(held)}`;
-  const reason = `${what}; a session may do that, but two transactions would wait for each other`;
-  if (isSame && isCertain && !isDetached) refuse(through, reason, FLATTEN);
-  return [
-    new Obstacle(
-      through,
-      reason,
-      isDetached ? 'Check that the holder never waits for that goroutine.' : 'Check that the two keys always differ.',
-    ),
-  ];
-}
-
-/** A session may take its own lock again, and a pool often lends the same one. Two transactions may not. */
-const isNotReentered: Condition<Span> = ({ analysis }, span) =>
-  analysis.nestsOf(span).flatMap((nest) => whyReentered(span, nest));
-
-/** Both locks are in doubt: moving either one alone gives them different sessions too. */
-const isNotReenteredOutOfSight: Condition<Span> = ({ program, analysis }, span) => {
-  const handoff = handoffsOf(program, analysis.pairing).find(
-    ({ outer, inner }) => outer === span || span.locks.includes(inner),
-  );
-  if (!handoff) return [];
-  const reason = `this may hand over to code that takes the same key, in ${placeOf(handoff.inner)}; a session may do that, but two transactions would wait for each other`;
-  return [new Obstacle(handoff.at, reason, 'Check that the holder never waits for that code.')];
 };
 
 /** A query for the session's own locks would go to another session than the one that has the lock. */
@@ -112,62 +61,6 @@ const isNotHeldByManyForGood: Condition<Span> = ({ program, analysis }, span) =>
   const reason =
     'this can hold the lock for good, and beyond argus.MaxLocks (32) such holders the others would wait for ever';
   return lasting ? [new Obstacle(lasting, reason, 'Set argus.MaxLocks above the number of holders.')] : [];
-};
-
-/** PostgreSQL cannot see a deadlock between callers that each hold one lock and wait for another on a second connection. */
-const isTakenInOneOrder: Condition<Span> = ({ analysis }, span) => {
-  const { spanOf } = analysis.pairing;
-  const lockOf = (each: Span): string => identityOf(firstLock(each).keys);
-  const under = (outer: Span): Nest[] =>
-    analysis
-      .nestsOf(outer)
-      .filter(
-        (nest) =>
-          nest.outer === outer &&
-          !nest.isDetached &&
-          !nest.inner.fn.isTry &&
-          lockOf(outer) !== identityOf(nest.inner.keys),
-      );
-  const next = ({ inner }: Nest): Nest[] =>
-    [...new Set(spanOf.values())].filter((other) => lockOf(other) === identityOf(inner.keys)).flatMap(under);
-  const closing = [...reachable(under(span), next)].find(({ inner }) => identityOf(inner.keys) === lockOf(span));
-  const reason =
-    'this call takes the two locks in the opposite order, and PostgreSQL cannot see a deadlock across their connections';
-  return closing ? [new Obstacle(closing.through, reason, 'Take the locks in one order everywhere.')] : [];
-};
-
-/** A function or trigger that takes the same key used to re-enter the session, and would now wait for the holder. */
-export const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span) => {
-  const { call, keys } = firstLock(span);
-  const module = program.moduleOf(call.file);
-  const { locks = [], unread = [] } = module ? schemaOf(program, module) : {};
-  const recipe =
-    'Check that the work under the lock never runs it with this key, or take the lock in the transaction that does the work.';
-  if (unread[0])
-    return [
-      new Obstacle(
-        call,
-        `${basename(unread[0].path)}:${unread[0].line} may take the same lock, and cannot be read: ${unread[0].reason}`,
-        recipe,
-      ),
-    ];
-  const rivals = locks.filter((lock) => lock.fn.action === 'lock' && mayBeSame(keys, lock.keys));
-  if (rivals.length === 0) return [];
-  const { calls, unknown } = descentFrom(program, workIn(program, { steps: analysis.pairing.stepsUnder(span) }));
-  const queries = calls.filter(
-    (each) => effectOf(program, each)?.effect === 'query' && !span.unlocks.some((unlock) => unlock.call === each),
-  );
-  return rivals
-    .flatMap((rival) => {
-      const mayRun = (query: Node): boolean => {
-        const sent = sqlSentBy(program, query);
-        return sent.length === 0 || sent.some((sql) => !sql.isComplete || setsOff(sql, rival));
-      };
-      const at = queries.find(mayRun) ?? unknown;
-      const reason = `this may run ${rival.routine} (${basename(rival.path)}:${rival.line}), which can take the same key and would then wait for its own caller`;
-      return at ? [new Obstacle(at, reason, recipe)] : [];
-    })
-    .slice(0, 1);
 };
 
 /** A program with one caller at a time gets the same session from its pool each time, and may rely on that. */

@@ -12,11 +12,12 @@ import { unique } from '../../src/text/collections.ts';
 import { anchorOf } from './anchor.ts';
 import { requireOneKey } from './branches.ts';
 import { LEADER, OWN_CONNECTION } from './calls.ts';
-import { hasNoSessionState, isNotTakenBySchema, isSeenToBeAPool } from './conditions.ts';
+import { hasNoSessionState, isSeenToBeAPool } from './conditions.ts';
 import { ownLease, sendTo, sharedLease, sharedLeaseIn } from './lease-calls.ts';
 import { freesForEachJob, seemsForgotten, whyBlocksClose, whyNumerous, whyWatchedByHand } from './lease-conditions.ts';
 import { watch } from './lease-gates.ts';
 import { type Starts, startsOf, type Tenure, tenureOf } from './lease-tenure.ts';
+import { isNotTakenBySchema } from './reentry.ts';
 import { bypassCaveats } from './send.ts';
 
 /*
