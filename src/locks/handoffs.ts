@@ -3,11 +3,11 @@ import { evaluatedBy } from '../flow/graph.ts';
 import type { Node } from '../go/node.ts';
 import { calledName, calleeOf, parametersOf } from '../go/syntax.ts';
 import { mayBeSame } from '../keys/key.ts';
+import { effectOf } from '../resolve/effects.ts';
 import { calleesOf, originsOf } from '../resolve/origins.ts';
 import { type Program, remembered } from '../resolve/program.ts';
 import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
 import { cached, unique } from '../text/collections.ts';
-import { workIn } from './section.ts';
 import type { LockSite } from './sites.ts';
 import type { Pairing, Span } from './spans.ts';
 
@@ -77,9 +77,11 @@ export interface Handoff {
 
 function handoffsFrom(program: Program, pairing: Pairing, outer: Span, hooked: readonly LockSite[]): Handoff[] {
   const code = codeUnder(program, pairing, outer);
-  const serving = code
-    .flatMap((node) => node.find('call_expression'))
-    .find((call) => calledName(call) === 'ServeHTTP' && !functionCalled(program, call));
+  const calls = code.flatMap((node) => node.find('call_expression'));
+  const runsHooksOf = ({ query }: LockSite, call: Node): boolean =>
+    !outer.unlocks.some((unlock) => unlock.call === call) &&
+    effectOf(program, call)?.handle.driver === query.handle.driver;
+  const serving = calls.find((call) => calledName(call) === 'ServeHTTP' && !functionCalled(program, call));
   const sends = code.flatMap((node) => node.find('send_statement'));
   const held = outer.locks[0] as LockSite;
   const isRival = ({ call, fn, keys }: LockSite): boolean =>
@@ -90,7 +92,7 @@ function handoffsFrom(program: Program, pairing: Pairing, outer: Span, hooked: r
   return candidates.filter(isRival).flatMap((inner) => {
     const { isHook, handlers, channels } = entrancesTo(program, inner.call);
     const at =
-      (isHook && !outer.locks.includes(inner) ? workIn(program, { steps: pairing.stepsUnder(outer) })[0] : undefined) ??
+      (isHook && !outer.locks.includes(inner) ? calls.find((call) => runsHooksOf(inner, call)) : undefined) ??
       (serving && handlers.some((fn) => !serving.within(fn)) ? serving : undefined) ??
       sends.find((send) => makersOf(program, send.child('channel')).some((maker) => channels().includes(maker)));
     return at ? [{ outer, inner, at }] : [];
