@@ -41,7 +41,7 @@ test('a function on one line, in a file on one line, is fixed', async () => {
   const text =
     'package a; import "database/sql"; func Run(db *sql.DB) { db.Exec("SELECT pg_advisory_lock(1)"); defer db.Exec("SELECT pg_advisory_unlock(1)"); println() }';
   expect(await fixedText(text)).toContain(
-    '{ lock := argus.NewLockTx(db); defer lock.Release(); lock.Exec("SELECT pg_advisory_xact_lock($1)", argus.LockKey(',
+    '{ lock := argus.NewLockTx(db); defer lock.Unlock(); lock.Exec("SELECT pg_advisory_xact_lock($1)", argus.LockKey(',
   );
 });
 
@@ -127,9 +127,9 @@ test('the generated package is not written through a link that leaves the module
 test("a file of the user's among the generated ones is never replaced", async () => {
   const project = new Project({ 'a/a.go': goFile('a', numbered('One', 1)) });
   await project.argus('fix', '--yes');
-  project.write({ 'a/b.go': goFile('a', pooled('Two')), 'internal/argus/gate.go': 'package argus\n' });
+  project.write({ 'a/b.go': goFile('a', pooled('Two')), 'internal/argus/lock.go': 'package argus\n' });
   expect((await project.json('fix', '--yes')).findings).toMatchObject([
-    { fix: 'manual', reason: expect.stringContaining('a file of yours, gate.go') },
+    { fix: 'manual', reason: expect.stringContaining('a file of yours, lock.go') },
   ]);
-  expect(project.read('internal/argus/gate.go')).toBe('package argus\n');
+  expect(project.read('internal/argus/lock.go')).toBe('package argus\n');
 });

@@ -133,7 +133,13 @@ export function isPoolOfOne(program: Program, pool: Node): boolean {
   const saysOne = (address: Node): boolean =>
     textsOf(program, address, false).every(({ value }) => /\bpool_max_conns=1(?![\d\ue000])/.test(value));
   const isLimited = (opening: Node): boolean => limited.includes(opening) || argumentsOf(opening).some(saysOne);
-  return unseen.length === 0 && openings.length > 0 && openings.every(isLimited);
+  if (unseen.length > 0 || openings.length === 0 || !openings.every(isLimited)) return false;
+  // One function can open pools for several callers, which each give theirs another size.
+  return !sizingFiles(program, module)
+    .flatMap((file) => sizingsIn(program, file))
+    .some(
+      (sizing) => !sizing.isOne && openingsOf(program, sizing.pool).sources.some((each) => openings.includes(each)),
+    );
 }
 
 /** A statement that can limit this pool to one connection. */

@@ -187,9 +187,9 @@ export function repeats(call: Node): boolean {
 export interface Starts {
   /** A call that starts it in several goroutines. */
   readonly many: Node | undefined;
-  /** A call that hands it to a library, which may run it for each request. */
+  /** A call that hands it to a library, which may run it for each request, or that may start it many times. */
   readonly handed: Node | undefined;
-  /** A function on the way that can be called from code that is not at hand. */
+  /** A function on the way that can be called from code that is not at hand, or a call that may start it in several goroutines. */
   readonly open: Node | undefined;
 }
 
@@ -207,9 +207,11 @@ export function startsOf(program: Program, nodes: readonly Node[]): Starts {
     ({ fn, callers: own, isComplete }) =>
       !isComplete && !isEntryPoint(fn) && (isLibraryFunction(program, fn) || own.length === 0 || !own.every(isStart)),
   );
+  const many = [...detached.flat().filter(repeats), ...twice];
+  const surely = many.find((call) => calls.get(call)?.isCertain);
   return {
-    many: detached.flat().find(repeats) ?? twice[0],
-    handed: open.flatMap((each) => each.callers).find((caller) => caller.isHanded && !isStart(caller))?.call,
-    open: open[0]?.fn,
+    many: surely,
+    handed: open.flatMap((each) => each.callers).find((caller) => caller.isHanded && !isStart(caller))?.call ?? many[0],
+    open: open[0]?.fn ?? many[0],
   };
 }
