@@ -103,7 +103,8 @@ beforeAll(async () => {
 
 test.for(NAMES.map((name) => [PROGRAMS[name].is, name]))('a default fix does no harm to %s', ([, name]) => {
   const { prints, mayRefuse, alsoHas } = PROGRAMS[name];
-  const { fixed, findings } = reports[name];
+  const { fixed, findings, errors } = reports[name];
+  expect(errors).toEqual([]);
   expect(before[name]).toBe(prints);
   expect(after[name]).toBe(prints);
   expect(

@@ -112,7 +112,8 @@ test(`whatever finishes in ${COUNT} generated services still finishes after thei
     `${worked.filter((each) => faultsOf(each, after[each.id]).length > 0).length} of those no longer do.`,
   );
 
-  expect(list(uncontended, (each) => faultsOf(each, before[each.id]))).toEqual([]);
-  expect(harm).toEqual([]);
+  expect.soft(list(uncontended, (each) => faultsOf(each, before[each.id]))).toEqual([]);
+  expect.soft(harm).toEqual([]);
+  expect(reports.flatMap(({ errors }) => errors)).toEqual([]);
   expect(judged.length, 'enough services get a default fix').toBeGreaterThan(COUNT * 0.75);
 });

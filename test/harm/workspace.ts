@@ -39,7 +39,6 @@ export async function fixModule(project, folder, main, imports) {
   const args = [process.env.ARGUS ?? CLI, 'fix', '--yes', '--format', 'json', folder];
   const { stdout, stderr } = await project.exec(process.execPath, args);
   project.write(originals);
-  const report = stdout ? JSON.parse(stdout) : { errors: [{ message: stderr }] };
-  if (report.errors.length > 0) throw new Error(`argus failed in ${folder}: ${JSON.stringify(report.errors)}`);
-  return report;
+  if (!stdout) throw new Error(`argus failed in ${folder}: ${stderr}`);
+  return JSON.parse(stdout);
 }
