@@ -69,7 +69,10 @@ function* resourcesAt(program: Program, at: Node): Generator<string> {
     const callers = new Set(callersOf(program, root).callers.map(({ call }) => call.declaration.names[0] ?? ''));
     if (callers.size === 1) yield* callers;
     for (const call of root.find('call_expression')) {
-      const work = call.start >= at.end ? functionCalled(program, call) : undefined;
+      // A call under `if err != nil` is not the work.
+      const branch = call.closest((node) => node.field === 'consequence' && !at.within(node));
+      const isHandler = branch?.parent?.child('condition').operator === '!=';
+      const work = call.start >= at.end && !isHandler ? functionCalled(program, call) : undefined;
       if (work && !work.file.isSupport) yield `${receiverTypeName(work) ?? ''} ${calledName(call)}`;
     }
   }
