@@ -134,12 +134,11 @@ export function isPoolOfOne(program: Program, pool: Node): boolean {
     textsOf(program, address, false).every(({ value }) => /\bpool_max_conns=1(?![\d\ue000])/.test(value));
   const isLimited = (opening: Node): boolean => limited.includes(opening) || argumentsOf(opening).some(saysOne);
   if (unseen.length > 0 || openings.length === 0 || !openings.every(isLimited)) return false;
-  // One function can open pools for several callers, which each give theirs another size.
-  return !sizingFiles(program, module)
-    .flatMap((file) => sizingsIn(program, file))
-    .some(
-      (sizing) => !sizing.isOne && openingsOf(program, sizing.pool).sources.some((each) => openings.includes(each)),
-    );
+  // One function can open pools for callers that each give theirs another size. Its own size is only a default.
+  const resizes = ({ at, pool: sized, isOne }: Sizing): boolean =>
+    !isOne &&
+    openingsOf(program, sized).sources.some((each) => openings.includes(each) && each.declaration !== at.declaration);
+  return !sizingFiles(program, module).some((file) => sizingsIn(program, file).some(resizes));
 }
 
 /** A statement that can limit this pool to one connection. */
