@@ -21,8 +21,8 @@ const (
 		CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', true) END,
 		CASE WHEN ` + untimed + ` THEN set_config('lock_timeout', '%d001', true) END,
 		set_config('application_name', trim('argus ' || current_setting('application_name')), true)`
-	// Running this also drops the snapshot that the lock statement has kept.
-	beatSQL = `SELECT set_config('lock_timeout', '0', true) WHERE current_setting('lock_timeout') LIKE '%1ms'`
+	// Running this also drops the lock statement's snapshot, for which CREATE INDEX CONCURRENTLY would wait.
+	heldSQL = `SELECT set_config('lock_timeout', '0', true) WHERE current_setting('lock_timeout') LIKE '%1ms'`
 )
 
 // patience bounds what must go on after the caller's context has ended.
@@ -62,7 +62,9 @@ func (l *lockTx) run(ctx context.Context, stmt string, args []any, send func(*se
 	if s := l.held; s != nil {
 		s.Lock()
 		defer s.Unlock()
-		s.ping()
+		if isLock(stmt) {
+			defer s.ping(heldSQL)
+		}
 		s.works = s.works || !isLock(stmt) //argus:with finish
 		send = s.spare(stmt, send)         //argus:with spare
 		_, err := send(s)
@@ -88,12 +90,13 @@ func (l *lockTx) run(ctx context.Context, stmt string, args []any, send func(*se
 			held, err = send(s)
 		}
 		if held {
+			s.ping(heldSQL)
 			s.works = !isLock(stmt) //argus:with finish
 			if l.onHold != nil {    //argus:with keepAs
 				l.onHold(s)
 			}
 			l.held = s
-			time.AfterFunc(50*time.Millisecond, s.beat)
+			time.AfterFunc(time.Second, s.beat)
 			return err
 		}
 		if err != nil && s.exec != nil && time.Since(start).Seconds() > 0.95*float64(seconds) {
@@ -140,16 +143,16 @@ func (s *session) holds(stmt string, dest []any, err error) (bool, error) {
 func (s *session) beat() {
 	s.Lock()
 	defer s.Unlock()
-	if s.ping() {
+	if s.ping("SHOW lock_timeout") { // Unlike a SELECT, it takes no snapshot.
 		time.AfterFunc(time.Second, s.beat)
 	}
 }
 
-func (s *session) ping() bool {
+func (s *session) ping(stmt string) bool {
 	if s.exec == nil {
 		return false
 	}
-	_, err := s.exec(beatSQL)
+	_, err := s.exec(stmt)
 	s.report(err)
 	return err == nil
 }
@@ -217,7 +220,7 @@ func (l *lockTx) finish(commit bool, closed error) error {
 // lend hands the transaction to work that may leave rows open on it, so the heartbeat has to stop.
 func (l *lockTx) lend(ctx context.Context) (tx any, err error) {
 	err = l.run(ctx, "", nil, func(s *session) (bool, error) {
-		s.ping()
+		s.ping(heldSQL)
 		tx, s.exec = s.tx, nil
 		return true, nil
 	})

@@ -139,13 +139,14 @@ func TestUserTimeoutsStillApply(t *testing.T) {
 func TestCreateIndexConcurrentlyUnderTheLock(t *testing.T) {
 	for _, a := range adapters {
 		t.Run(a.name, func(t *testing.T) {
-			t.Parallel()
 			p, other, key, table := a.open(t, direct, 2), a.open(t, direct, 2), newKey(), newTable(t)
+			index := func() error { return p.exec(ctxOf(t), "CREATE INDEX CONCURRENTLY ON "+table+" (n)") }
+			must(t, p.with(ctxOf(t), key, index))
 			var waiter func() error
 			must(t, p.with(ctxOf(t), key, func() error {
 				waiter = async(t, func() error { return other.with(ctxOf(t), key, nothing) })
 				eventually(t, "the lock is awaited", func() bool { return waiters(t, key) == 1 })
-				return p.exec(ctxOf(t), "CREATE INDEX CONCURRENTLY ON "+table+" (n)")
+				return index()
 			}))
 			must(t, waiter())
 		})
@@ -220,8 +221,8 @@ func TestRoundTrips(t *testing.T) {
 			must(t, p.with(ctxOf(t), newKey(), nothing))
 			fewest = min(fewest, proxy.trips.Load())
 		}
-		// BEGIN, the lock and COMMIT. With database/sql, our settings cannot go along with BEGIN.
-		equal(t, "round trips", fewest, map[bool]int64{true: 3, false: 4}[a.pgx])
+		// BEGIN, the lock, dropping its snapshot, and COMMIT. With database/sql, our settings cannot go along with BEGIN.
+		equal(t, "round trips", fewest, map[bool]int64{true: 4, false: 5}[a.pgx])
 	})
 }
 
