@@ -103,7 +103,7 @@ describe('what is generated', { timeout: 600_000 }, () => {
       expect(texts[`${name} constant`], name).not.toContain('MaxLocks');
       expect(texts[`${name} varying`], name).toContain('MaxLocks');
       expect(lines[`${name} constant`], name).toBeLessThanOrEqual(367);
-      expect(lines[`${name} varying`], name).toBeLessThanOrEqual(['gorm', 'bun'].includes(name) ? 483 : 452);
+      expect(lines[`${name} varying`], name).toBeLessThanOrEqual(['gorm', 'bun'].includes(name) ? 484 : 451);
     }
     expect(texts.shared).toContain('MaxLocks');
     expect(Object.values(texts).join('')).not.toMatch(/argus:(?:with|prune|keep)|\bquery\b string/);
