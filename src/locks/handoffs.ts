@@ -9,7 +9,7 @@ import { type Program, remembered } from '../resolve/program.ts';
 import { externalName, functionCalled, typeDenoted } from '../resolve/types.ts';
 import { cached, unique } from '../text/collections.ts';
 import type { LockSite } from './sites.ts';
-import type { Pairing, Span } from './spans.ts';
+import { firstLock, type Pairing, type Span } from './spans.ts';
 
 /* Ways in which work under a lock can reach another lock with no call between them that the source shows. */
 
@@ -83,7 +83,7 @@ function handoffsFrom(program: Program, pairing: Pairing, outer: Span, hooked: r
     effectOf(program, call)?.handle.driver === query.handle.driver;
   const serving = calls.find((call) => calledName(call) === 'ServeHTTP' && !functionCalled(program, call));
   const sends = code.flatMap((node) => node.find('send_statement'));
-  const held = outer.locks[0] as LockSite;
+  const held = firstLock(outer);
   const isRival = ({ call, fn, keys }: LockSite): boolean =>
     program.moduleOf(call.file) === program.moduleOf(held.call.file) &&
     !(fn.shared && held.fn.shared) &&

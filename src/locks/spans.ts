@@ -1,3 +1,4 @@
+import { type Descent, descentFrom } from '../flow/calls.ts';
 import { type Machine, solve } from '../flow/solver.ts';
 import type { Node } from '../go/node.ts';
 import { compact, deferralOf, enclosingFunction, enclosingLoop, receiverTypeName } from '../go/syntax.ts';
@@ -6,7 +7,7 @@ import type { Program } from '../resolve/program.ts';
 import { cached, groupBy } from '../text/collections.ts';
 import { type Custody, custodyOf } from './custody.ts';
 import { type Trigger, triggersOf } from './releases.ts';
-import { outcomesOf, type Section, sectionOf } from './section.ts';
+import { outcomesOf, type Section, sectionOf, workIn } from './section.ts';
 import type { LockSite } from './sites.ts';
 
 /** The calls in one function that take one lock, the unlocks there that free it, and what runs between. */
@@ -140,7 +141,7 @@ export function pairSites(program: Program, sites: readonly LockSite[]): Pairing
       const far = (): LockSite[] => (byConstant.get(identityOf(lock.keys)) ?? []).filter(mayFree);
       return ofSameType.length > 0 ? ofSameType : near.length > 0 ? near : far();
     });
-  const claims = spans.flatMap((span) => straysFor(span.locks[0] as LockSite).map((stray) => ({ stray, span })));
+  const claims = spans.flatMap((span) => straysFor(firstLock(span)).map((stray) => ({ stray, span })));
   const claimants = groupBy(claims, ({ stray }) => stray);
   const byHandle = groupBy(
     sites.filter(({ fn }) => fn.action !== 'lock'),
@@ -227,7 +228,7 @@ export function escapes({ triggers }: Pick<Span, 'triggers'>): boolean {
 
 /** Whether a span leaves its lock for another function to free. */
 export function handsOver(pairing: Pairing, span: Span): boolean {
-  const hasStrays = pairing.straysFor(span.locks[0] as LockSite).length > 0;
+  const hasStrays = pairing.straysFor(firstLock(span)).length > 0;
   const isOnFailure = (exit: Node): boolean =>
     (exit.parent?.parent?.get('condition')?.find('binary_expression') ?? []).some(
       ({ operator, children }) => operator === '!=' && children.some((side) => side.is('nil')),
@@ -245,7 +246,7 @@ export function halvesOf(pairing: Pairing, start: Span): { spans: Span[]; locks:
   const spans = new Set([start]);
   const strays = new Set<LockSite>();
   for (const span of spans) {
-    for (const stray of pairing.straysFor(span.locks[0] as LockSite)) {
+    for (const stray of pairing.straysFor(firstLock(span))) {
       if (strays.has(stray)) continue;
       strays.add(stray);
       for (const other of pairing.spansFor(stray)) if (handsOver(pairing, other)) spans.add(other);
@@ -256,4 +257,9 @@ export function halvesOf(pairing: Pairing, start: Span): { spans: Span[]; locks:
 
 export function firstLock({ locks }: Span): LockSite {
   return locks[0] as LockSite;
+}
+
+/** All that the work under a span's lock can lead to. */
+export function descentUnder(program: Program, pairing: Pairing, span: Span): Descent {
+  return descentFrom(program, workIn(program, { steps: pairing.stepsUnder(span) }));
 }

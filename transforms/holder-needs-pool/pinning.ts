@@ -1,13 +1,12 @@
 import { Obstacle } from '../../src/go/obstacle.ts';
-import type { LockSite } from '../../src/locks/sites.ts';
-import type { Span } from '../../src/locks/spans.ts';
+import { firstLock, type Span } from '../../src/locks/spans.ts';
 import type { Condition } from '../../src/rewrite/proofs.ts';
 import { concurrentBuildUnder } from '../waiter-index-deadlock/check.ts';
 import { hangOf } from './check.ts';
 
 /** A lock on a pool can stay on one of its connections only if those who then wait for it do not block its holder. */
 export const isNotBlockedByWaiters: Condition<Span> = ({ analysis }, span) => {
-  const lock = { site: span.locks[0] as LockSite, span };
+  const lock = { site: firstLock(span), span };
   const hang = hangOf(analysis, lock, [lock.site.query.handle]);
   const build = concurrentBuildUnder(analysis, lock);
   const recipe = 'Use the lock transaction instead, whose waiters do not block it.';

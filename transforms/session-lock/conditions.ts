@@ -1,4 +1,4 @@
-import { approachTo, descentFrom, startsGoroutine } from '../../src/flow/calls.ts';
+import { approachTo, startsGoroutine } from '../../src/flow/calls.ts';
 import { stringValue } from '../../src/go/literals.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
@@ -6,7 +6,7 @@ import { calledName, calleeOf, enclosingLoop, targetsOf } from '../../src/go/syn
 import type { Lapse } from '../../src/locks/custody.ts';
 import { workIn } from '../../src/locks/section.ts';
 import { literalNear, sessionSettingsNear } from '../../src/locks/session-state.ts';
-import { escapes, firstLock, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { descentUnder, escapes, firstLock, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
 import { calleesOf } from '../../src/resolve/origins.ts';
 import { qualifiedName } from '../../src/resolve/packages.ts';
@@ -102,7 +102,7 @@ const fitsUnderHiddenLimit: Condition<Span> = ({ program, analysis }, span) => {
       /\/stdlib\.OpenDBFromPool$|\/pgxpool\.New2$/.test(qualifiedName(program, calleeOf(source)) ?? ''),
   );
   if (!borrows && program.scan.configs.at(call.file.dir).pooler === undefined) return [];
-  const { calls, unknown } = descentFrom(program, workIn(program, { steps: analysis.pairing.stepsUnder(span) }));
+  const { calls, unknown } = descentUnder(program, analysis.pairing, span);
   const onPool = calls.filter(
     (each) => effectOf(program, each)?.handle.role === 'pool' && !span.unlocks.some((unlock) => unlock.call === each),
   );

@@ -1,7 +1,7 @@
 import type { Node } from '../../src/go/node.ts';
 import { enclosingLoop, enclosingStatement, loopsAround, ownNodes } from '../../src/go/syntax.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { escapes, isPerIteration, type Span } from '../../src/locks/spans.ts';
+import { escapes, firstLock, isPerIteration, type Span } from '../../src/locks/spans.ts';
 import { pointsToBool } from '../../src/locks/use.ts';
 import type { Program } from '../../src/resolve/program.ts';
 import { refuse, type SourceEdit } from '../../src/rewrite/fix.ts';
@@ -78,7 +78,7 @@ function missingReleases(span: Span, anchor: Node, release: string, outlives: bo
  */
 function loopToDeferBefore(span: Span, anchor: Node): Node | undefined {
   const outermost = loopsAround(anchor).at(-1);
-  const own = enclosingLoop((span.locks[0] as LockSite).call);
+  const own = enclosingLoop(firstLock(span).call);
   if (!outermost || !own || !isPerIteration(span)) return undefined;
   const leaves = (jump: Node): boolean => !jump.is('continue_statement') || jump.children.length > 0;
   if (own !== outermost && own.find('break_statement', 'continue_statement', 'goto_statement').some(leaves))
@@ -88,7 +88,7 @@ function loopToDeferBefore(span: Span, anchor: Node): Node | undefined {
 }
 
 export function inlineForm(program: Program, span: Span): SourceEdit[] {
-  const first = span.locks[0] as LockSite;
+  const first = firstLock(span);
   const outlives = escapes(span);
   const anchor = anchorOf(program, span, !outlives);
   if (span.section.retaken && !isPerIteration(span) && enclosingLoop(anchor)) {

@@ -4,7 +4,7 @@ import { Obstacle } from '../../src/go/obstacle.ts';
 import { enclosingFunction, enclosingStatement } from '../../src/go/syntax.ts';
 import { namedKey } from '../../src/keys/changes/named-key.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { halvesOf, type Span } from '../../src/locks/spans.ts';
+import { firstLock, halvesOf, type Span } from '../../src/locks/spans.ts';
 import { attempt, type Context, type Fix, type Imported, refuse } from '../../src/rewrite/fix.ts';
 import { meansSameAt } from '../../src/rewrite/names.ts';
 import { type Extras, insertBefore, type Part } from '../../src/rewrite/statements.ts';
@@ -65,7 +65,7 @@ export function keptForm(context: Context, span: Span): Fix {
   const { program, analysis } = context;
   const { spans, locks, strays } = halvesOf(analysis.pairing, span);
   const unlocks = [...strays, ...spans.flatMap((each) => each.unlocks)];
-  const { driver } = (span.locks[0] as LockSite).query.handle;
+  const { driver } = firstLock(span).query.handle;
   for (const site of [...locks, ...unlocks]) {
     const { role, driver: own } = site.query.handle;
     if (role !== 'pool' || own !== driver || analysis.ignored.has(site)) {

@@ -3,7 +3,7 @@ import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { identityOf } from '../../src/keys/key.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { escapes, halvesOf, handsOver, type Span } from '../../src/locks/spans.ts';
+import { escapes, firstLock, halvesOf, handsOver, type Span } from '../../src/locks/spans.ts';
 import { type Context, type Fix, refuse } from '../../src/rewrite/fix.ts';
 import { unproved } from '../../src/rewrite/proofs.ts';
 import { insertBefore } from '../../src/rewrite/statements.ts';
@@ -140,7 +140,7 @@ function onSharedLease(
 /** The fix for a leader's or a singleton's lock on a pool. Undefined if the lock is neither. */
 export function leaseForm(context: Context, span: Span): Fix | undefined {
   const { program } = context;
-  const first = span.locks[0] as LockSite;
+  const first = firstLock(span);
   if (first.fn.scope !== 'session') return undefined;
   const group = groupOf(context, span, first);
   const { spans, locks, unlocks } = group;

@@ -1,15 +1,13 @@
 import { basename } from 'node:path';
-import { descentFrom } from '../../src/flow/calls.ts';
 import type { Node } from '../../src/go/node.ts';
 import { Obstacle } from '../../src/go/obstacle.ts';
 import { identityOf, mayBeSame } from '../../src/keys/key.ts';
 import { schemaOf, setsOff } from '../../src/keys/schema.ts';
 import { handoffsOf } from '../../src/locks/handoffs.ts';
 import type { Nest } from '../../src/locks/nesting.ts';
-import { workIn } from '../../src/locks/section.ts';
 import { sqlSentBy } from '../../src/locks/session-state.ts';
 import type { LockSite } from '../../src/locks/sites.ts';
-import { firstLock, type Span } from '../../src/locks/spans.ts';
+import { descentUnder, firstLock, type Span } from '../../src/locks/spans.ts';
 import { effectOf } from '../../src/resolve/effects.ts';
 import { refuse } from '../../src/rewrite/fix.ts';
 import type { Condition } from '../../src/rewrite/proofs.ts';
@@ -98,7 +96,7 @@ export const isNotTakenBySchema: Condition<Span> = ({ program, analysis }, span)
     ];
   const rivals = locks.filter((lock) => lock.fn.action === 'lock' && mayBeSame(keys, lock.keys));
   if (rivals.length === 0) return [];
-  const { calls, unknown } = descentFrom(program, workIn(program, { steps: analysis.pairing.stepsUnder(span) }));
+  const { calls, unknown } = descentUnder(program, analysis.pairing, span);
   const queries = calls.filter(
     (each) => effectOf(program, each)?.effect === 'query' && !span.unlocks.some((unlock) => unlock.call === each),
   );
